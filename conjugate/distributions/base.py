@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import wraps
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate.values import Array, Rng, Seed, Shape, Value
+from conjugate.values.batched import Lineage, Provenance
 from conjugate.values.limits import require_room
+
+
+class CopiedProvenance(Provenance):
+    """A mark that went through a pickle, so that a law equal to its source may be that source."""
+
+
+class CopiedLineage(Lineage):
+    """Likewise."""
+
+
+_MARKS: dict[str, Any] = {"provenance": CopiedProvenance, "lineage": CopiedLineage}
 
 
 class Distribution(Value, ABC):
@@ -53,3 +67,27 @@ class Distribution(Value, ABC):
     @abstractmethod
     def _sample(self, shape: Shape, rng: Rng) -> Array:
         """Draws of shape `(*shape, *event)`, where `shape` ends with the batch shape."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy depends on whatever its original does.
+        return super().__getstate__() | {n: getattr(self, n) for n in _MARKS if getattr(self, n)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.__dict__.update({n: mark(*state[n]) for n, mark in _MARKS.items() if n in state})
+
+
+def same_draw[F: Callable[..., Any]](method: F) -> F:
+    """Decorates a method that gives the law of a function of a draw, to mark that dependence."""
+
+    @wraps(method)
+    def marked(law: Distribution, *args: Any, **keywords: Any) -> Any:
+        result = method(law, *args, **keywords)
+        if law.lineage and not law.provenance and result.batch_shape == law.batch_shape:
+            # Passing the mark on keeps a long run of steps from holding every one of them.
+            result.__dict__["lineage"] = law.lineage
+        elif law.event_shape or law.lineage or law.provenance:
+            result.derived_from(law)
+        return result
+
+    return cast(F, marked)

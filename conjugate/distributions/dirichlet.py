@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import digamma, softmax
 
+from conjugate.distributions.base import same_draw
 from conjugate.distributions.beta import Beta
 from conjugate.distributions.gamma import Gamma
 from conjugate.distributions.multivariate import (
@@ -73,6 +74,7 @@ class Dirichlet(MultivariateDistribution):
         parts, whole = (Gamma.from_stored(shape=a, rate=1.0).entropy() for a in (self.alpha, total))
         return parts.sum(axis=-1) - whole - (self.event_shape[0] - 1) * digamma(total)
 
+    @same_draw
     def aggregate(self, groups: Iterable[ArrayLike]) -> Dirichlet:
         """The law of the total probability of each group. Each category is in exactly one group."""
         (k,) = self.event_shape

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions.base import Distribution
+from conjugate.distributions.base import Distribution, same_draw
 from conjugate.distributions.multivariate import (
     MultivariateDistribution,
     check_indices,
@@ -120,6 +120,7 @@ class Elliptical(MultivariateDistribution):
         if np.isnan(self._inflation()).any():
             raise ValueError("this law has no covariance, because df is not above 2")
 
+    @same_draw
     def marginal(self, indices: ArrayLike) -> Any:
         """The law of the entries `indices`, in that order. One integer gives a scalar law."""
         kept = check_indices("indices", indices, *self.event_shape)
@@ -178,12 +179,13 @@ class Elliptical(MultivariateDistribution):
             raise ValueError(f"{name} names every entry, but {name} must leave at least one")
         return rest
 
+    @same_draw
     def affine(self, matrix: ArrayLike, offset: ArrayLike = 0.0) -> Any:
         """The law of `matrix @ x + offset`. A vector for `matrix` gives a scalar law."""
         if np.ndim(matrix) == 1:
             shift = REAL.check("offset", offset)[..., None]
             mapped = self.affine(REAL.check("matrix", matrix)[None], shift)
-            return mapped.marginal(0).derived_from(self)
+            return mapped.marginal(0)
         linear, loc = self._mapped_centre(matrix, offset)
         factor = tri.factor_of_rows(self.factor @ linear.mT)
         rounding = np.hypot.reduce(np.abs(self.factor) @ np.abs(linear.mT), axis=-2)
@@ -217,6 +219,7 @@ class Elliptical(MultivariateDistribution):
     def __rmatmul__(self, matrix: ArrayLike) -> Any:
         return self.affine(matrix)
 
+    @same_draw
     def __add__(self, offset: Any) -> Self:
         if isinstance(offset, Distribution):
             kinds = f"a {type(self).__name__} and a {type(offset).__name__}"
@@ -226,6 +229,7 @@ class Elliptical(MultivariateDistribution):
     def __radd__(self, offset: Any) -> Self:
         return self.__add__(offset)
 
+    @same_draw
     def __neg__(self) -> Self:
         return self.with_stored(loc=-self.loc)
 

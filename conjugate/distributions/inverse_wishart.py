@@ -26,6 +26,7 @@ from conjugate.values import (
     require,
 )
 from conjugate.values import triangular as tri
+from conjugate.values.batched import Provenance
 from conjugate.values.domains import ASYMMETRY_TOLERANCE
 
 _DOMAINS = {"df": POSITIVE, "scatter": PositiveDefinite()}
@@ -88,7 +89,11 @@ class InverseWishart(MultivariateDistribution):
     def diagonal(self) -> InverseGamma:
         """The law of each variance, with batch shape `(*batch, d)`."""
         shape = (self.df[..., None] - (self.event_shape[0] - 1)) / 2
-        return InverseGamma.from_stored(shape=shape, scale=tri.gram_diagonal(self.factor) / 2)
+        each = InverseGamma.from_stored(shape=shape, scale=tri.gram_diagonal(self.factor) / 2)
+        each.__dict__["provenance"] = Provenance(
+            self, ((..., *np.diag_indices(each.batch_shape[-1])),)
+        )
+        return each
 
     @from_joint
     def components(self) -> CovarianceEntry:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 
-from conjugate.distributions.base import Distribution
+from conjugate.distributions.base import Distribution, same_draw
 from conjugate.distributions.categorical import Categorical
 from conjugate.distributions.multivariate import MultivariateDistribution, from_joint, with_diagonal
 from conjugate.distributions.multivariate_normal import MultivariateNormal
@@ -183,6 +183,7 @@ class GaussianMixture(MultivariateMixture):
         covs = tri.gram(self.members.factor)
         return {"weights": self.weights, "means": self.members.loc, "covs": covs}
 
+    @same_draw
     def marginal(self, indices: ArrayLike) -> Any:
         """The law of the entries `indices`, in that order. One integer gives a scalar mixture."""
         kind = type(self) if np.ndim(indices) else Mixture

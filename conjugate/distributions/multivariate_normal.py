@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conjugate.distributions.base import same_draw
 from conjugate.distributions.elliptical import Elliptical
 from conjugate.distributions.normal import Normal
 from conjugate.distributions.special import HALF_LOG_2PI, deviance
@@ -68,6 +69,7 @@ class MultivariateNormal(Elliptical):
     def _given(self, whitened: Array, loc: Array, factor: Array) -> Self:
         return self.from_stored(loc=loc, factor=factor)
 
+    @same_draw
     def __add__(self, other: Any) -> Self:
         if not isinstance(other, Elliptical):
             return super().__add__(other)

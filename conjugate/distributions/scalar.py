@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions.base import Distribution
+from conjugate.distributions.base import Distribution, same_draw
 from conjugate.distributions.special.elementwise import choose, every, quiet
 from conjugate.values import REAL, UNIT, Array, Domain, as_numbers, check_arguments
 
@@ -104,6 +104,7 @@ class ScalarDistribution(Distribution):
         least, greatest = self._support()
         return choose(whole, least, lower), choose(whole, greatest, upper)
 
+    @same_draw
     def shifted(self, by: ArrayLike) -> ScalarDistribution:
         """The distribution of X + by."""
         from conjugate.distributions.shifted import shift  # It subclasses this class.

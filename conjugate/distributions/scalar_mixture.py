@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, logsumexp, ndtr
 
+from conjugate.distributions.base import same_draw
 from conjugate.distributions.categorical import Categorical
 from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.mixture import Mixture
@@ -36,6 +37,7 @@ class ScalarMixture(Mixture, ContinuousDistribution):
     def _points(self, x: ArrayLike) -> Array:
         return self._argument("x", x, REAL)
 
+    @same_draw
     def shifted(self, by: ArrayLike) -> ScalarMixture:
         return self.with_stored(
             members=self.members.shifted(self._argument("by", by, REAL)[..., None])

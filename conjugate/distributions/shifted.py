@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conjugate.distributions.base import same_draw
 from conjugate.distributions.scalar import ScalarDistribution
 from conjugate.distributions.special.elementwise import (
     choose,
@@ -30,6 +31,7 @@ class Shifted(ScalarDistribution):
     def params(self) -> dict[str, Any]:
         return self.original.params | {"by": self.by}
 
+    @same_draw
     def shifted(self, by: ArrayLike) -> ScalarDistribution:
         return shift(self.original, self.by + self._argument("by", by, REAL))
 
@@ -90,7 +92,7 @@ class Shifted(ScalarDistribution):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return shift, (self.original, self.by)
+        return shift, (self.original, self.by), self.__getstate__()
 
     def __repr__(self) -> str:
         keywords, by = super().__repr__().removeprefix("Shifted").rsplit(", by=", 1)

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import digamma, logsumexp, ndtr
 
+from conjugate.distributions.base import same_draw
 from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.gamma import Gamma
 from conjugate.distributions.inverse_wishart import InverseWishart, require_proper_df
-from conjugate.distributions.multivariate import MultivariateDistribution
+from conjugate.distributions.multivariate import MultivariateDistribution, from_joint
 from conjugate.distributions.numerical import invert_tails, peak_between
 from conjugate.values import POSITIVE, UNIT, Array, PositiveDefinite, Rng, Shape, check_arguments
 from conjugate.values import triangular as tri
@@ -51,6 +52,7 @@ class Wishart(MultivariateDistribution):
     def event_shape(self) -> Shape:
         return tuple(self.factor.shape[-2:])
 
+    @same_draw
     def inverse(self) -> InverseWishart:
         """The law of the inverse matrix: of the covariance, if this is of a precision."""
         return InverseWishart.from_stored(df=self.df, factor=tri.inverse_factor(self.factor))
@@ -63,6 +65,7 @@ class Wishart(MultivariateDistribution):
         of_inverse = self.inverse().logpdf_of_factor(tri.inverse_factor(factor))
         return np.where(valid, of_inverse - (d + 1) * tri.log_det(factor), -inf)
 
+    @from_joint
     def components(self) -> WishartEntry:
         spread = np.sqrt(tri.gram_diagonal(self.factor))
         return WishartEntry.from_stored(

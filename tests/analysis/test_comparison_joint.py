@@ -1,5 +1,8 @@
 """Entries of one posterior are compared by their joint law, or refused."""
 
+import copy
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,3 +129,81 @@ def twice(value):
 def test_dependence_with_no_exact_treatment_is_refused(spelling):
     with pytest.raises(ValueError, match=r"independent|one posterior"):
         spelling()
+
+
+def pickled(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+EVEN = d.MultivariateNormal(mean=[0, 0], cov=[[1, 0.9], [0.9, 1]])
+FIT = cj.LinearRegression.reference(2).update([[1, 0], [1, 1], [1, 2], [1, 4]], [1, 3, 2, 6])
+COEF = FIT.marginal("coef")
+BLEND = d.GaussianMixture(weights=[0.3, 0.7], means=[[0, 1], [2, 0]], covs=SCALE[:2, :2])
+RATE = cj.GammaPoisson(shape=3, rate=2)
+DEPENDENT = {
+    "one unknown": lambda: (RATE.marginal().shifted(1), RATE.marginal()),
+    "equal predictions": lambda: (RATE.predictive(), RATE.predictive()),
+    "equal maps": lambda: (EVEN.affine([1, 0]), EVEN.affine([0, 1])),
+    "shifted entry": lambda: (entries()[0].shifted(0.1), entries()[1]),
+    "shifted twice": lambda: (entries()[0].shifted(0.1).shifted(0.1), entries()[1]),
+    "shifted with equal laws": lambda: tuple(EVEN.components().shifted(1)),
+    "shifted into a batch": lambda: tuple(entries()[0].shifted([0, 0.1])),
+    "shifted mixture": lambda: (BLEND.components()[0].shifted(1), BLEND.components()[1]),
+    "scaled": lambda: (COEF.affine([2, 0]), COEF.marginal(1)),
+    "scaled vector": lambda: ((2 * np.eye(2) @ COEF).marginal(0), COEF.marginal(1)),
+    "moved vector": lambda: ((1 + EVEN).marginal(0), EVEN.marginal(1)),
+    "negated": lambda: ((-COEF).marginal(0), COEF.marginal(0)),
+    "negated about 0": lambda: ((-EVEN).marginal(0), EVEN.marginal(1)),
+    "sum": lambda: ((EVEN + pickled(EVEN)).marginal(0), EVEN.marginal(0)),
+    "part of a vector": lambda: (COEF.marginal([1]).marginal(0), COEF.marginal(0)),
+    "mixture's marginals": lambda: (BLEND.marginal(0), BLEND.marginal(1)),
+    "aggregate": lambda: (POLL.marginal().aggregate([[0], [1, 2]]).components()[1], entries()[0]),
+    "entry and unknown": lambda: (COEF.marginal(0), FIT.marginal("variance")),
+    "entry and prediction": lambda: (COEF.marginal(0), FIT.predictive([1, 3])),
+    "shifted prediction": lambda: (RATE.predictive().shifted(1), RATE.predictive(exposure=2)),
+    "variances": lambda: tuple(d.InverseWishart(df=6, scatter=SCALE).diagonal()[:2]),
+    "precisions": lambda: tuple(d.Wishart(df=6, scale=SCALE).components()[[0, 1], [0, 1]]),
+}
+
+
+@pytest.mark.parametrize("arms", DEPENDENT.values(), ids=DEPENDENT)
+@pytest.mark.parametrize(
+    "carried",
+    [lambda a, b: (a, b), lambda a, b: pickled((a, b)), lambda a, b: (pickled(a), b)],
+    ids=["as made", "pickled together", "pickled apart"],
+)
+def test_derived_laws_are_never_taken_as_independent(arms, carried):
+    with pytest.raises(ValueError, match=r"independent|one posterior"):
+        cj.compare(*carried(*arms()))
+
+
+def test_an_entry_pickled_alone_is_refused():
+    with pytest.raises(ValueError, match="one posterior"):
+        cj.compare(pickled(entries()[0]), entries()[1])
+
+
+@pytest.mark.parametrize("copied", [pickled, copy.deepcopy, copy.copy])
+def test_copies_keep_the_joint_law(copied):
+    assert cj.compare(copied(entries()[:2])).prob_greater == pytest.approx(LEAD, abs=1e-10)
+    assert cj.compare(copied(list(entries()[:2]))).prob_greater == pytest.approx(LEAD, abs=1e-10)
+
+
+def test_shifts_of_separate_posteriors_are_independent_even_if_they_tie():
+    prior = cj.NormalNormal(mean=0, sd=1, noise_sd=1)
+    a, b = (prior.update([0.3]).marginal() for _ in "ab")
+    both, plain = prior.update([0.3]).broadcast_to(2).marginal(), d.Normal(mean=0, sd=0.5**0.5)
+    for arms in (
+        (a.shifted(1), b),
+        (pickled(both.shifted([1, 0])),),
+        (both.shifted([1, 0]),),
+        (both[0].shifted(1), both[1]),
+        (plain.shifted(1), plain),
+    ):
+        assert cj.compare(*arms).prob_greater == pytest.approx(stats.norm.cdf(1), abs=1e-8)
+
+
+def test_a_long_run_of_maps_holds_only_its_start():
+    law = EVEN
+    for _ in range(300):
+        law = np.eye(2) @ law + 1
+    assert len(pickle.dumps(law)) < 4 * len(pickle.dumps(EVEN))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from conjugate.analysis.comparison.dependence import joint_source, require_independence
 from conjugate.analysis.comparison.laws import leaves
 from conjugate.analysis.labels import keyed
 from conjugate.analysis.quantities import labelled_laws
@@ -45,46 +46,23 @@ class Arms:
 
 
 def read_arms(given: tuple[Any, ...], unknown: str | None, component: Any, components: Any) -> Arms:
-    arms = (
-        given[0]
-        if len(given) == 1
-        else dict(zip("ab", given, strict=True))
-        if len(given) == 2
-        else given
-    )
+    arms: Any = dict(zip("ab", given, strict=True)) if len(given) == 2 else given
+    if len(given) == 1:
+        (arms,) = given
     labels, values = keyed(arms)
     if labels and isinstance(values, list):
         _refuse_repeats(labels, values)
     labels, laws = labelled_laws(arms, unknown, component, components)
     if not 2 <= len(labels) <= MAX_ARMS:
         raise ValueError(f"a comparison needs 2 to {MAX_ARMS:,} arms, not {len(labels):,}")
-    for law in laws if isinstance(laws, list) else [laws]:
+    pieces = laws if isinstance(laws, list) else [laws]
+    for law in pieces:
         if isinstance(leaves(law)[0], VonMises | CircularDistribution):
             raise TypeError("angles lie on a circle, where none is greater than another")
-    joint = _shared_source(laws)
+    joint = joint_source(pieces)
     if joint is None:
-        _refuse_shared_unknowns(laws if isinstance(laws, list) else [laws])
+        require_independence(pieces)
     return Arms(labels, laws, joint)
-
-
-def _refuse_shared_unknowns(pieces: list[Any]) -> None:
-    """Different laws derived from one posterior, such as two predictions, are not independent."""
-    marked = [piece for piece in pieces if piece.lineage]
-    if len(marked) == 1:
-        members = marked[0].lineage.members()
-        if len(np.unique(members)) == members.size:
-            return
-    first_law: dict[Any, Any] = {}
-    for piece in marked:
-        parent, members = piece.lineage.parent, piece.lineage.members()
-        for index in np.ndindex(members.shape):
-            own = parent[np.unravel_index(members[index], parent.batch_shape)]
-            if first_law.setdefault(own, piece[index]) != piece[index]:
-                raise ValueError(
-                    "these arms come from one posterior, so they are not independent: count over "
-                    "post.sample(n), or for two linear combinations of coefficients u and v use "
-                    'compare(post.marginal("coef").affine([u, v]))'
-                )
 
 
 def _refuse_repeats(labels: list[Any], arms: list[Any]) -> None:
@@ -97,44 +75,3 @@ def _refuse_repeats(labels: list[Any], arms: list[Any]) -> None:
                 "law.broadcast_to(2), or build each arm apart"
             )
         seen[id(arm)] = label
-
-
-def _shared_source(laws: Any) -> tuple[Any, Array] | None:
-    """The one joint law that all the arms are entries of. None if they are independent."""
-    pieces = laws if isinstance(laws, list) else [laws]
-    if not any(piece.provenance for piece in pieces):
-        return None
-    if len(pieces) == 1 and len(np.unique(members := laws.provenance.positions()[0])) == len(
-        members
-    ):
-        return None
-    draws: dict[Any, list[tuple[Any, int, int]]] = {}
-    for piece in (piece for piece in pieces if piece.provenance):
-        source = piece.provenance.source
-        for member, entry in zip(*map(np.ravel, piece.provenance.positions()), strict=True):
-            law = source[np.unravel_index(member, source.batch_shape)]
-            draws.setdefault(law, []).append((source, member, entry))
-    for law, parts in draws.items():
-        sources, members, entries = zip(*parts, strict=True)
-        apart = len({(id(s), m) for s, m in zip(sources, members, strict=True)}) == len(parts)
-        # Equal laws that were built apart may be two posteriors, or one posterior read twice.
-        one_batch = all(source is sources[0] for source in sources)
-        if apart and (one_batch or len(set(entries)) == 1):
-            continue
-        if len(set(entries)) < len(entries) or len(parts) < len(laws):
-            raise ValueError(
-                "some of these arms are entries of one posterior, so they are not independent: "
-                "compare distinct entries of one posterior, or one entry from each of several"
-            )
-        if len(set(members)) > 1 or not all(_same_memory(s, sources[0]) for s in sources):
-            raise ValueError(
-                "these are entries of equal laws, which may be one posterior or several: use "
-                "compare(post, components=(i, j)) for one, or component= for several"
-            )
-        return law, np.array(entries)
-    return None
-
-
-def _same_memory(first: Any, second: Any) -> bool:
-    pairs = zip(first.stored.values(), second.stored.values(), strict=True)
-    return any(isinstance(a, np.ndarray) and np.shares_memory(a, b) for a, b in pairs)

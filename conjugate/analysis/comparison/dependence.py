@@ -1,0 +1,102 @@
+"""Whether laws are independent, from the marks that say what each was derived from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from conjugate.distributions.base import CopiedLineage, CopiedProvenance
+from conjugate.values import Array
+
+
+class _Descent(NamedTuple):
+    """One arm, traced back to the posterior or joint law that it first came from."""
+
+    root: Any
+    #: Its flat position in the root's batch.
+    member: int
+    #: What tells one quantity of the root from another: its law, and the entries taken on the way.
+    quantity: tuple[Any, ...]
+    copied: bool
+
+
+def joint_source(pieces: list[Any]) -> tuple[Any, Array] | None:
+    """The law that all the arms are distinct entries of, with their flat positions in it."""
+    if not all(piece.provenance for piece in pieces):
+        return None
+    source, *others = (piece.provenance.source for piece in pieces)
+    if not all(other is source or _read_again(source, other) for other in others):
+        return None
+    members, entries = np.hstack([np.reshape(p.provenance.positions(), (2, -1)) for p in pieces])
+    if np.ptp(members) or len(np.unique(entries)) < len(entries):
+        return None
+    return _member(source, members[0]), entries
+
+
+def _read_again(first: Any, second: Any) -> bool:
+    """Whether two laws are one, as from two calls of `marginal`, and not just equal."""
+    # Only the centre tells: a law of mean 0 equals its negative, and shares its factor.
+    name = next(name for name, axes in first.stored_ndim.items() if axes)
+    return bool(first == second and np.shares_memory(first.stored[name], second.stored[name]))
+
+
+def require_independence(pieces: list[Any]) -> None:
+    """Refuse arms that may be quantities of one posterior."""
+    marked = [piece for piece in pieces if piece.lineage or piece.provenance]
+    if len(marked) == 1:
+        members = _trace(marked[0])[1]
+        if len(np.unique(members)) == members.size:
+            return
+    by_law: dict[Any, list[_Descent]] = {}
+    for piece in marked:
+        for arm in _descents(piece):
+            by_law.setdefault(_member(arm.root, arm.member), []).append(arm)
+    for arms in by_law.values():
+        if len({(id(arm.root), arm.member) for arm in arms}) < len(arms):
+            raise _dependent("come from one posterior, so they are not independent")
+        if all(arm.root is arms[0].root for arm in arms):
+            continue
+        # Arms that tie have equal posteriors and ask the same of each. Others may be one posterior.
+        if any(arm.copied or arm.quantity != arms[0].quantity for arm in arms):
+            raise _dependent(
+                "come from equal laws, which may be one posterior. If they are several, pass the "
+                "posteriors themselves, or one batch"
+            )
+
+
+def _dependent(why: str) -> ValueError:
+    return ValueError(
+        f"some of these arms {why}. For entries of one, use compare(post, components=(i, j)), "
+        "whose difference.cdf and ratio.cdf allow for a shift or a factor; for two linear "
+        'combinations, compare(post.marginal("coef").affine([u, v])); otherwise count over '
+        "post.sample(n)"
+    )
+
+
+def _trace(law: Any) -> tuple[Any, Array, list[Array], bool]:
+    """The root, each law's member of it, the entries taken on the way, and whether by a copy."""
+    members, entries, copied = np.arange(prod(law.batch_shape)), [], False
+    while law.lineage or law.provenance:
+        copied |= type(law.lineage) is CopiedLineage or type(law.provenance) is CopiedProvenance
+        if law.provenance:
+            parent, (places, taken) = law.provenance.source, law.provenance.positions()
+            entries.append(np.ravel(taken)[members])
+        if law.lineage:
+            parent, places = law.lineage.parent, law.lineage.members()
+        law, members = parent, np.ravel(places)[members]
+    return law, members, entries, copied
+
+
+def _descents(piece: Any) -> Iterator[_Descent]:
+    root, members, entries, copied = _trace(piece)
+    unshifted = getattr(piece, "original", piece)
+    for i, member in enumerate(members.tolist()):
+        quantity = (_member(unshifted, i), *(taken[i] for taken in entries))
+        yield _Descent(root, member, quantity, copied)
+
+
+def _member(law: Any, place: int) -> Any:
+    return law[np.unravel_index(place, law.batch_shape)] if law.batch_shape else law
