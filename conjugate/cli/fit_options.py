@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -91,10 +93,12 @@ def remark(text: str) -> None:
 def run_fit(arguments: Namespace, view_of: Callable[[Posteriors], View]) -> int:
     """Fit, check, report, save and print. A run that fails saves nothing, so it can be repeated."""
     from conjugate.reporting import fit_report
-    from conjugate.tables.files import fitting
+    from conjugate.tables.files import fitting, resuming
     from conjugate.tables.files.request import Request
     from conjugate.tables.saving import save
 
+    # Python would otherwise search all of Numba and pandas for garbage on its way out.
+    atexit.register(gc.freeze)
     family, file, resume = _inputs(arguments)
     columns = {r: c for r in (*_ROLES, "weights") if (c := getattr(arguments, f"column_{r}"))}
     request = Request(
@@ -105,9 +109,9 @@ def run_fit(arguments: Namespace, view_of: Callable[[Posteriors], View]) -> int:
         raise UsageError("--check needs a file of rows: a saved fit keeps only their statistics")
     with ExitStack() as stack:
         with reading_input():
-            fitted = fitting.load_fit(resume, request) if resume else None
+            fitted = resuming.load_fit(resume, request) if resume else None
             if arguments.save:
-                fitting.require_free(arguments.save, file, resume, overwrite=arguments.overwrite)
+                resuming.require_free(arguments.save, file, resume, overwrite=arguments.overwrite)
             if file is not None:
                 reading = fitting.fit_file(file, request, fitted, _read_options(arguments), remark)
                 run = stack.enter_context(reading)
@@ -125,7 +129,7 @@ def run_fit(arguments: Namespace, view_of: Callable[[Posteriors], View]) -> int:
         if arguments.save and code == REFUTED:
             remark("the fit was not saved, because the check refuted it")
         elif arguments.save:
-            save(fitted, arguments.save)
+            save(fitted if resume else run.as_the_file_spells_it(), arguments.save)
             remark(f"saved {arguments.save}")
     if arguments.csv and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

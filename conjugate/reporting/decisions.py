@@ -14,15 +14,17 @@ from conjugate.reporting.document import Block, Heading, Paragraph, Table
 from conjugate.reporting.fits import (
     csv_text,
     description,
-    entries_of,
     key_parts,
     key_text,
     laws_of,
     model_blocks,
+    shown_order,
     title_of,
 )
 from conjugate.tables.files.request import listed
+from conjugate.tables.files.source import folded
 from conjugate.tables.posteriors import Posteriors
+from conjugate.tables.summary import Entry, entries_of
 from conjugate.values.text import printable, text_table
 
 
@@ -71,28 +73,27 @@ def decide(
     """`between` picks groups, or entries where there are none. `options` are `compare`'s."""
     entries = entries_of(fitted)
     if fitted.by:
-        name = parameter or _only(entries)
-        if name not in entries:
-            raise ValueError(f"--parameter is {name!r}, but must be one of {list(entries)!r:.400}")
-        keys = list(fitted)
-        places = _groups(fitted, between) if between else list(range(len(keys)))
+        # By default the first unknown, such as mu before variance, if it is one number.
+        if parameter is None and entries[0].place:
+            raise ValueError(f"say what to compare with --parameter: one of {_names(entries)}")
+        entry = _named("--parameter", [parameter or entries[0].name], entries)
+        name, keys = entry.name, list(fitted)
+        places = _groups(fitted, between) if between else shown_order(fitted).tolist()
         labels, chosen = [_label(fitted, keys[p]) for p in places], fitted.posteriors[places]
         for place in np.flatnonzero(~chosen.proper)[:1]:
             raise ValueError(
                 f"the posterior of {key_text(fitted, keys[places[place]])} is improper: give it "
                 "more rows or a proper prior, or choose other groups with --between"
             )
-        laws = laws_of(chosen, *entries[name])
+        laws = laws_of(chosen, entry)
     else:
         name = parameter or next(iter(fitted.prior.unknowns))
-        own = {entry: index for entry, (unknown, index) in entries.items() if unknown == name}
+        own = [entry for entry in entries if entry.unknown == name]
         if len(own) < 2:
             raise ValueError("there is nothing to compare: name a column of groups with --by")
-        labels = [word if word in own else f"{name}[{word}]" for word in between] or list(own)
-        if strays := [label for label in labels if label not in own]:
-            raise ValueError(f"--between has {strays[0]!r}, but the entries are {list(own)!r:.400}")
+        own = [_named("--between", [word, f"{name}[{word}]"], own) for word in between] or own
         components = fitted.posterior.marginal(name).components()
-        laws = [components[own[label]] for label in labels]
+        labels, laws = [entry.name for entry in own], [components[entry.place] for entry in own]
     if len(set(labels)) < max(len(labels), 2):
         raise ValueError(f"a comparison needs two or more different groups, not {labels!r:.200}")
     if options.get("rope") is not None and len(labels) > 2:
@@ -101,12 +102,17 @@ def decide(
     return Decision(fitted, name, comparison, comparison.to_dict())
 
 
-def _only(entries: dict[str, tuple[str, tuple[int, ...]]]) -> str:
-    """The first unknown, such as mu before variance, if it is one number."""
-    name, (_, index) = next(iter(entries.items()))
-    if index:
-        raise ValueError(f"say what to compare with --parameter: one of {list(entries)!r:.400}")
-    return name
+def _named(option: str, spellings: list[str], entries: list[Entry]) -> Entry:
+    """An entry by its exact name, or else by one that differs as a column's name may."""
+    for form in (str, lambda name: folded(name).replace("[ ", "[").replace(" ]", "]")):
+        found = [entry for entry in entries if form(entry.name) in map(form, spellings)]
+        if len(found) == 1:
+            return found[0]
+    raise ValueError(f"{option} has {spellings[0]!r}, but must name one of {_names(entries)}")
+
+
+def _names(entries: list[Entry]) -> str:
+    return f"{[entry.name for entry in entries]!r:.400}"
 
 
 def _label(fitted: Posteriors, key: Any) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ from conjugate.analysis.comparison import Comparison
 from conjugate.reporting import plots
 from conjugate.reporting.check_figures import as_png
 from conjugate.reporting.document import Picture
-from conjugate.reporting.fits import entries_of, laws_of
+from conjugate.reporting.fits import laws_of, shown_order
 from conjugate.reporting.plots.canvas import text
 from conjugate.tables.posteriors import Posteriors
+from conjugate.tables.summary import entries_of
 from conjugate.values.text import printable
 
 _MOST_PICTURES, _MOST_GROUPS = 4, 80
@@ -25,11 +25,11 @@ _MOST_PICTURES, _MOST_GROUPS = 4, 80
 
 def fit_pictures(fitted: Posteriors, prob: float) -> Iterator[Picture]:
     """For the first few entries: a forest of the groups, or the density where there are none."""
-    keys, proper = list(fitted), np.flatnonzero(fitted.posteriors.proper)
-    shown = np.sort(proper[np.argsort(-fitted.rows[proper], kind="stable")[:_MOST_GROUPS]])
-    entries = islice(entries_of(fitted).items(), _MOST_PICTURES if len(shown) else 0)
-    for number, (name, entry) in enumerate(entries, 1):
-        laws = laws_of(fitted.posteriors[shown], *entry)
+    keys, order = list(fitted), shown_order(fitted)
+    proper = order[fitted.posteriors.proper[order]]
+    shown = proper[np.sort(np.argsort(-fitted.rows[proper], kind="stable")[:_MOST_GROUPS])]
+    for number, entry in enumerate(entries_of(fitted)[: _MOST_PICTURES if len(shown) else 0], 1):
+        name, laws = entry.name, laws_of(fitted.posteriors[shown], entry)
         if fitted.by:
             groups = {keys[p]: law for p, law in zip(shown, laws, strict=True)}
             caption = f"{printable(name)}: the median and the {100 * prob:g}% interval"

@@ -8,19 +8,24 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from math import isfinite, isnan
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from conjugate.families import Family
 from conjugate.reporting.document import Block, Heading, Paragraph, Preformatted, Table
 from conjugate.reporting.textbook import sections_of
+from conjugate.tables.keys import Keys, is_text
 from conjugate.tables.posteriors import Posteriors
-from conjugate.tables.summary import figures_of
-from conjugate.values.text import counted, printable, significant, text_table
+from conjugate.tables.summary import FIGURES, Entry, entries_of, printed_cells, summary_rows
+from conjugate.values import Array
+from conjugate.values.text import counted, printable, text_table
 
-_FIGURES = ("mean", "sd", "lower", "upper")
+_NUMBER = r"^-?[0-9]{1,30}(\.[0-9]+)?$"
 
 
 def key_parts(fitted: Posteriors, key: Any) -> tuple[Any, ...]:
@@ -31,21 +36,21 @@ def key_text(fitted: Posteriors, key: Any) -> str:
     return ", ".join(map(printable, key_parts(fitted, key))) or "all rows"
 
 
-def entries_of(fitted: Posteriors) -> dict[str, tuple[str, tuple[int, ...]]]:
-    """By the name that `fit` prints: the unknown, and the place in it."""
-    prior = fitted.prior
-    places = [
-        (unknown, index)
-        for unknown, domain in prior.unknowns.items()
-        for index in np.ndindex(prior.shape_of(domain.axes))
-    ]
-    return dict(zip(fitted.state.layout.entries(), places, strict=True))
+def shown_order(fitted: Posteriors) -> Array:
+    """The places of the keys, with those that spell numbers first and by value: 1, 2, 10, NA."""
+    columns = []
+    for column in fitted.state.tally.keys.columns.values():
+        if is_text(column.type):
+            numbers = pc.if_else(pc.match_substring_regex(column, _NUMBER), column, None)
+            columns.append(numbers.cast(pa.float64()))
+        columns.append(column)
+    return Keys({str(place): column for place, column in enumerate(columns)}).order()
 
 
-def laws_of(posteriors: Family, unknown: str, index: tuple[int, ...]) -> Any:
+def laws_of(posteriors: Family, entry: Entry) -> Any:
     """The law of one entry in each of a batch of posteriors."""
-    law = posteriors.marginal(unknown)
-    return law.components()[(..., *index)] if index else law
+    law = posteriors.marginal(entry.unknown)
+    return law.components()[(..., *entry.place)] if entry.place else law
 
 
 def title_of(fitted: Posteriors) -> str:
@@ -68,24 +73,31 @@ class FitView:
         return f"{self.title}\n\n{text_table(self._cells())}"
 
     def csv(self) -> str:
-        rows = ([*key, entry, n, *numbers] for key, entry, n, _, numbers in self._records())
-        return csv_text([*self.fitted.by, "parameter", "rows", *_FIGURES], rows)
+        fitted, entries = self.fitted, entries_of(self.fitted)
+        rows = (
+            [*key, entry.name, count, *numbers]
+            for key, count, _, figures in summary_rows(fitted, shown_order(fitted), self.prob)
+            for entry, numbers in zip(entries, figures, strict=True)
+        )
+        return csv_text([*fitted.by, "parameter", "rows", *FIGURES], rows)
 
     def document(self) -> dict[str, Any]:
-        fitted = self.fitted
-        parameters = {name: value.tolist() for name, value in fitted.posteriors.params.items()}
-        groups: dict[Any, dict[str, Any]] = {}
-        for key, entry, rows, proper, numbers in self._records():
-            if key not in groups:
-                groups[key] = {
-                    "key": dict(zip(fitted.by, key, strict=True)),
-                    "rows": rows,
-                    "proper": proper,
-                    "posterior": {name: value[len(groups)] for name, value in parameters.items()},
-                    "summary": {},
-                }
-            groups[key]["summary"][entry] = dict(zip(_FIGURES, numbers, strict=True))
-        return {**description(fitted), "prob": self.prob, "groups": list(groups.values())}
+        fitted, entries, order = self.fitted, entries_of(self.fitted), shown_order(self.fitted)
+        parameters, rows = fitted.posteriors.params, summary_rows(fitted, order, self.prob)
+        groups = (
+            {
+                "key": dict(zip(fitted.by, key, strict=True)),
+                "rows": count,
+                "proper": proper,
+                "posterior": {name: value[place] for name, value in parameters.items()},
+                "summary": {
+                    entry.name: dict(zip(FIGURES, numbers, strict=True))
+                    for entry, numbers in zip(entries, figures, strict=True)
+                },
+            }
+            for place, (key, count, proper, figures) in zip(order, rows, strict=True)
+        )
+        return {**description(fitted), "prob": self.prob, "groups": groups}
 
     def blocks(self) -> list[Block]:
         from conjugate.reporting.fit_figures import fit_pictures
@@ -93,27 +105,8 @@ class FitView:
         pictures = fit_pictures(self.fitted, self.prob)
         return [Heading("Posteriors"), Table(self._cells()), *pictures, *model_blocks(self.fitted)]
 
-    def _records(self) -> Iterator[tuple[Any, str, int, bool, list[float]]]:
-        """For each key and entry: the key's parts, the entry, its rows, propriety and figures."""
-        fitted = self.fitted
-        entries, counts = fitted.state.layout.entries(), fitted.rows.tolist()
-        figures = np.moveaxis(figures_of(fitted.posteriors, self.prob), 0, -1).tolist()
-        proper = np.broadcast_to(fitted.posteriors.proper, len(fitted)).tolist()
-        for key, rows, is_proper, own in zip(fitted, counts, proper, figures, strict=True):
-            for entry, numbers in zip(entries, own, strict=True):
-                yield key_parts(fitted, key), entry, rows, is_proper, numbers
-
     def _cells(self) -> list[list[str]]:
-        by, ends = map(printable, self.fitted.by), interval_header(self.prob)
-        cells = [[*by, "parameter", "rows", "mean", "sd", *ends]]
-        for key, entry, rows, proper, numbers in self._records():
-            shown = significant(*numbers) if proper else ["improper", "", "", ""]
-            cells.append([*map(printable, (*key, entry)), f"{rows:,}", *shown])
-        return cells
-
-
-def interval_header(prob: float) -> list[str]:
-    return [f"{50 * (1 + side * prob):.6g}%" for side in (-1, 1)]
+        return list(printed_cells(self.fitted, shown_order(self.fitted), self.prob))
 
 
 def model_blocks(fitted: Posteriors) -> list[Block]:
@@ -165,10 +158,12 @@ def json_text(document: Any) -> str:
             value = value.tolist()
         if isinstance(value, dict):
             return {name: plain(item) for name, item in value.items()}
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | Iterator):
             return list(map(plain, value))
         if isinstance(value, float) and not isfinite(value):
             return None if isnan(value) else str(value)
         return value
 
-    return json.dumps(plain(document), indent=2, allow_nan=False, default=str)
+    # `dumps` would first hold every token as a string of its own.
+    tokens = json.JSONEncoder(indent=2, allow_nan=False, default=str).iterencode(plain(document))
+    return "".join(map("".join, batched(tokens, 4096)))

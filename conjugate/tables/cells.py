@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugate.families import Family
-from conjugate.tables.faults import MissingError, RowError
-from conjugate.tables.keys import Column, alike, described, encode, is_text
+from conjugate.tables.faults import DUMMIES, MissingError, RowError
+from conjugate.tables.keys import Column, alike, described, encode, is_number, is_text, value_type
 from conjugate.tables.layout import Layout, Source, coded
 from conjugate.values import Array
 
@@ -54,7 +54,7 @@ def arrays_of(layout: Layout, table: Table) -> dict[str, Array]:
             return np.broadcast_to(source, len(table)) if whole else source
         if role in labelled:
             return _codes(source, table[source], layout.categories)
-        return _numbers(source, table[source])
+        return _numbers(source, table[source], predictor=source in layout.predictors)
 
     arrays = {}
     for role, sources in layout.sources.items():
@@ -63,19 +63,14 @@ def arrays_of(layout: Layout, table: Table) -> dict[str, Array]:
     return arrays
 
 
-def _is_number(kind: pa.DataType) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
-    return any(test(kind) for test in tests)
-
-
-def _numbers(name: str, column: Column) -> Array:
+def _numbers(name: str, column: Column, *, predictor: bool) -> Array:
     if not len(column):
         return np.zeros(0)
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if not _is_number(kind):
+    kind = value_type(column)
+    if not is_number(kind):
         raise TypeError(
             f"column {name!r} holds {described(kind)}, such as {column[0].as_py()!r:.60}, "
-            "but must hold numbers"
+            "but must hold numbers" + f": {DUMMIES}" * (predictor and is_text(kind))
         )
     return column.cast(pa.float64() if pa.types.is_decimal(kind) else kind).to_numpy()
 
@@ -100,7 +95,7 @@ def label_columns(layout: Layout) -> list[str]:
 def with_inferred_categories(layout: Layout, table: Table) -> Layout:
     """Take the labels from the rows, where no order or choice of them could be wrong."""
     names = label_columns(layout)
-    if all(_is_number(table[name].type) for name in names):
+    if all(is_number(table[name].type) for name in names):
         return layout
     table, _ = complete_rows(replace(layout, missing="drop"), table.select(names))
     if not len(table):

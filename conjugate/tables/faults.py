@@ -6,6 +6,9 @@ from collections import Counter
 from copy import copy
 from typing import Self
 
+#: What to do with a regression's predictor that holds labels.
+DUMMIES = "for a predictor of labels, make a dummy column of 0 and 1 for each label but one"
+
 
 class RowError(ValueError):
     """A bad value. `row` counts from 0 over the whole input."""

@@ -24,6 +24,16 @@ def is_text(kind: Any) -> bool:
     return kind in _TEXT
 
 
+def is_number(kind: Any) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return any(test(kind) for test in tests)
+
+
+def value_type(column: Column) -> Any:
+    """The type of the values, whether or not they are held in a dictionary."""
+    return column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+
+
 def described(kind: Any) -> str:
     """An Arrow type in a message."""
     return (
@@ -97,31 +107,33 @@ def encode(name: str, column: Column) -> tuple[Array, Column]:
         return np.zeros(0, np.intp), pa.nulls(0)
     given = pa.types.is_dictionary(column.type)
     try:
-        codes, values = _hashed(column)
+        codes, values = hashed(column)
     except pa.ArrowNotImplementedError:
         raise _no_labels(name, column.type) from None
     if given:
         # A dictionary from outside may hold values that no row has, or one value twice.
-        used = np.bincount(codes, minlength=len(values)) > 0
+        used = np.zeros(len(values), bool)
+        used[codes] = True
         if not used.all():
             values = values.cast(pa.large_string()) if is_text(values.type) else values
             codes, values = (np.cumsum(used) - 1)[codes], values.filter(used)
     values = canonical(name, values)
     if given or pa.types.is_floating(values.type):
-        same, values = _hashed(values)
+        same, values = hashed(values)
         codes = codes if len(same) == len(values) else same[codes]
     return codes, values
 
 
-def _hashed(column: Column) -> tuple[Array, Column]:
-    encoded = pc.dictionary_encode(column)
-    if isinstance(encoded, pa.ChunkedArray):
+def hashed(column: Column, dtype: Any = np.intp) -> tuple[Array, Column]:
+    """Each row's place among the distinct values, and those values. There is at least one row."""
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    if not all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks[1:]):
         # The chunks' dictionaries together may outgrow narrow indices.
         wide = pa.dictionary(pa.int32(), encoded.type.value_type)
-        encoded = (
-            encoded.cast(wide).combine_chunks() if encoded.num_chunks > 1 else encoded.chunk(0)
-        )
-    return encoded.indices.to_numpy(zero_copy_only=False).astype(np.intp), encoded.dictionary
+        chunks = [encoded.cast(wide).combine_chunks()]
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in chunks], dtype=dtype)
+    return codes, chunks[0].dictionary
 
 
 @dataclass(frozen=True)
@@ -141,7 +153,7 @@ class Keys:
             if codes is None:
                 codes, found = own, {name: values}
                 continue
-            codes, pairs = _hashed(pa.array(codes * len(values) + own))
+            codes, pairs = hashed(pa.array(codes * len(values) + own))
             earlier, last = np.divmod(pairs.to_numpy(), len(values))
             found = {**cls(found).take(earlier).columns, name: values.take(last)}
         keys = cls(found)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
-from itertools import product
 from numbers import Real
 from typing import Any, Literal
 
@@ -13,7 +12,7 @@ import pyarrow as pa
 
 from conjugate.families import Family
 from conjugate.tables.keys import Column, canonical
-from conjugate.values import NON_NEGATIVE, Code, Domain, position
+from conjugate.values import NON_NEGATIVE, Code, Domain
 
 #: A column's name, or a number that holds for every row.
 type Source = str | float
@@ -65,22 +64,14 @@ class Layout:
         sources = [source for group in self.sources.values() for source in group]
         return list(dict.fromkeys([*(s for s in sources if isinstance(s, str)), *self.by]))
 
+    @property
+    def predictors(self) -> list[Source]:
+        """The columns of a regression's design."""
+        roles = [role for role in self.prior.observed if role != self.prior.response]
+        return [source for role in roles if self.is_vector(role) for source in self.sources[role]]
+
     def is_vector(self, role: str) -> bool:
         return bool(_domain(self.prior, role).axes)
-
-    def entries(self) -> list[str]:
-        """The name of every entry of every unknown, such as `coef[age]`."""
-        labels: dict[str, Iterable[Any]] = {a: range(n) for a, n in self.prior.sizes.items()}
-        for role, domain in self.prior.observed.items():
-            if domain.axes:
-                labels[domain.axes[0]] = [_label(source) for source in self.sources[role]]
-            elif isinstance(domain, Code) and self.categories is not None:
-                labels[domain.among] = self.categories.to_pylist()
-        return [
-            position(name, index)
-            for name, domain in self.prior.unknowns.items()
-            for index in product(*(labels[axis] for axis in domain.axes))
-        ]
 
     def require_same(self, other: Layout) -> None:
         """Raise unless statistics read by the two layouts mean the same."""
@@ -116,10 +107,6 @@ def _domain(prior: Family, role: str) -> Domain:
 
 def _keywords(names: Iterable[str]) -> str:
     return ", ".join(f"{name}=" for name in names)
-
-
-def _label(source: Source) -> str:
-    return source if isinstance(source, str) else "intercept" if source == 1 else f"{source:g}"
 
 
 def _listed(name: str, value: Any) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from conjugate.tables.frames import as_frame, from_table, to_table
 from conjugate.tables.keys import Keys
 from conjugate.tables.layout import Layout, Missing, Source, checked_missing
 from conjugate.tables.streaming import State, absorb
-from conjugate.tables.summary import printed_cells, summary_table
+from conjugate.tables.summary import first_cells, summary_table
 from conjugate.tables.tally import Reading, Tally
 from conjugate.values import Array
 from conjugate.values.text import counted, html_table, printable, text_table
@@ -166,23 +166,11 @@ class Posteriors(Mapping[Any, Family]):
         """
         if improper not in ("raise", "nan"):
             raise ValueError(f"improper is {improper!r:.60}, but must be 'raise' or 'nan'")
-        if improper == "raise":
-            self._require_proper()
-        table = summary_table(self.state.layout, self.state.tally, self._posteriors, prob)
+        if improper == "raise" and (reason := why_improper(self)):
+            hint = ". summary(improper='nan') gives the others"
+            raise ValueError(reason + hint * bool(self.by))
+        table = summary_table(self, prob)
         return from_table(table, self.state.library if library is None else library)
-
-    def _require_proper(self) -> None:
-        for place in (failing := np.flatnonzero(~self._posteriors.proper))[:1]:
-            try:
-                self._posteriors[place].require_proper("summary")
-            except ValueError as error:
-                if not self.by:
-                    raise
-                raise ValueError(
-                    f"{len(failing):,} of {len(self):,} keys cannot be summarised. For the first, "
-                    f"{self.state.tally.keys.labels[place]!r}, {error}. "
-                    "summary(improper='nan') gives the others"
-                ) from None
 
     def __getitem__(self, key: Any) -> Family:
         place = self.state.tally.keys.place(key)
@@ -220,14 +208,23 @@ class Posteriors(Mapping[Any, Family]):
             title += f", {counted(len(self), 'key')} of {', '.join(map(printable, self.by))}"
         return title + f" ({counted(self.dropped, 'row')} dropped as missing)" * bool(self.dropped)
 
-    def _cells(self) -> list[list[str]]:
-        return printed_cells(self.state.layout, self.state.tally, self._posteriors)
-
     def __repr__(self) -> str:
-        return f"{self._title()}\n{text_table(self._cells())}"
+        return f"{self._title()}\n{text_table(first_cells(self))}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(self._title())}</p>{html_table(self._cells())}"
+        return f"<p>{escape(self._title())}</p>{html_table(first_cells(self))}"
+
+
+def why_improper(fitted: Posteriors) -> str | None:
+    """How many keys have no summary, and the reason for the first; None if all have one."""
+    for place in (failing := np.flatnonzero(~fitted.posteriors.proper))[:1]:
+        try:
+            fitted.posteriors[place].require_proper("summary")
+        except ValueError as error:
+            count = f"{len(failing):,} of {len(fitted):,} keys cannot be summarised"
+            which = f"{count}. For the first, {fitted.state.tally.keys.labels[place]!r}, "
+            return which * bool(fitted.by) + str(error)
+    return None
 
 
 def _updated(layout: Layout, tally: Tally) -> Family:

@@ -4,9 +4,11 @@ import io
 import json
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pytest
@@ -124,6 +126,56 @@ def test_resume_remembers_the_prior_and_the_columns(run):
     assert run(f"{FIT} --resume fit.json --json").json["rows"] == 7
 
 
+def test_resume_says_what_it_added_and_notices_a_doubled_fit(run):
+    run(f"{FIT} --save fit.json", DAY_1)
+    assert "count twice" in run("fit in.csv --resume fit.json").err
+    other = run("fit in.csv --resume fit.json", DAY_1.replace("b,0", "b,1"))
+    assert other.err == "conjugate: added 3 rows to the 3 of the saved fit\n"
+
+
+def test_python_resumes_a_fit_under_the_files_own_names(run):
+    content = "Home Town, Age ,PRICE\na,1,2\na,2,3\na,4,9\nb,1,1\nb,3,2\nb,4,7\n"
+    line = "fit LinearRegression in.csv --X 1,age --y price --by home_town --prior reference"
+    assert run(f"{line} --save fit.json --json", content).json["by"] == ["home_town"]
+    frame, prior = pd.read_csv("in.csv"), cj.LinearRegression.reference(2)
+    expected = cj.fit(prior, frame, X=[1, " Age "], y="PRICE", by="Home Town")
+    assert cj.load("fit.json").update(frame) == expected.update(frame)
+    assert run(f"{line} --resume fit.json --json").json["rows"] == 12
+    assert run("compare fit.json --parameter coef[age] --json").json["parameter"] == "coef[ Age ]"
+
+
+def test_keys_that_spell_numbers_are_shown_by_value(run):
+    order = ["-3", "1", "2", "2.5", "007", "7", "10", "NA", "a"]
+    rows = "".join(f"{key},1\n" * count for count, key in enumerate(order, 1))
+    groups = run(f"{FIT} --json", "arm,won\n" + rows).json["groups"]
+    found = [(g["key"]["arm"], g["rows"], g["posterior"]["alpha"] - 2) for g in groups]
+    assert found == [(key, count, count) for count, key in enumerate(order, 1)]
+    assert [line.split()[0] for line in run(FIT).out.splitlines()[3:]] == order
+    assert [line.split(",")[0] for line in run(f"{FIT} --csv").out.splitlines()[1:]] == order
+    arms = run(f"{FIT.replace('fit', 'compare')} --json").json["arms"]
+    assert [arm["label"] for arm in arms] == order
+
+
+def test_a_predictor_of_labels_gets_a_hint(run):
+    line = "fit LinearRegression in.csv --X 1,sex --y y --prior reference"
+    assert "dummy column" in run(line, "sex,y\nmale,1\nfemale,2\n").err
+    assert "correct the cell" in run(line, "sex,y\n1,1\nfemale,2\n").err
+    assert "correct the cell" in run(line, "sex,y\n1,low\n0,high\n").err
+    frame = pa.table({"sex": ["male"], "y": [1]})
+    with pytest.raises(TypeError, match="dummy column"):
+        cj.fit(cj.LinearRegression.reference(2), frame, X=[1, "sex"], y="y")
+
+
+@pytest.mark.parametrize("keys", [[True, False], [0.1, 7.0], [date(2024, 2, 1), date(1969, 1, 1)]])
+def test_resume_reads_keys_in_the_saved_type(run, keys):
+    saved = cj.fit(cj.BetaBernoulli.flat(), pa.table({"k": keys, "x": [1, 1]}), x="x", by="k")
+    cj.save(saved, "fit.json")
+    content = f"k,x\n{keys[0]},1\n,1\n"
+    assert run("fit in.csv --resume fit.json --drop-missing --save fit.json", content).code == 0
+    assert [cj.load("fit.json")[key].alpha for key in keys] == [3, 2]
+    assert "line 4" in run("fit in.csv --resume fit.json", content + "oak,1\n").err
+
+
 def test_resume_takes_a_fit_from_python_with_integer_keys(run):
     frame = pa.table({"arm": [7], "won": [1]})
     cj.save(cj.fit(cj.BetaBernoulli.flat(), frame, x="won", by="arm"), "fit.json")
@@ -229,5 +281,5 @@ def test_improper_groups_are_explained_and_not_checked(run):
     outcome = run(line, "g,v\na,1\na,2\na,4\nb,5\n")
     assert outcome.code == 0
     assert "Checked 1 of 2" in outcome.out
-    assert "for 'b'" in outcome.err
+    assert "1 of 2 keys cannot be summarised. For the first, 'b'" in outcome.err
     assert run(line, "g,v\nb,5\n").code == 3

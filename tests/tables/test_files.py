@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from conjugate.tables.files import delimited, table
+from conjugate.tables.files import columns, delimited, table
 from tests.support.commands import run  # noqa: F401
 
 FIT = "fit NormalNormal in.csv --x mass --by site --prior flat noise_sd=1 --json"
@@ -178,7 +178,9 @@ def long_file(monkeypatch):
     """Lines of a file that is long beside the blocks and chunks in which it is read."""
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1000)
     monkeypatch.setattr(delimited, "_TAIL_BYTES", 2000)
+    monkeypatch.setattr(delimited, "_QUICK_BLOCK_BYTES", 500)
     monkeypatch.setattr(table, "_CELLS_IN_A_CHUNK", 1000)
+    monkeypatch.setattr(table, "_CELLS_IN_A_READ", 500)
     return ["site,mass", *(f"s{n % 3},{n * n % 101}" for n in range(3000))]
 
 
@@ -200,3 +202,30 @@ def test_a_late_fault_is_placed(run, long_file, insert):
     code, _, err = run(FIT, "\n".join(long_file).replace(",", ";"))
     assert code == 2
     assert "line 2502" in err
+
+
+def test_each_label_is_tidied_once_however_many_chunks_have_it(run, long_file, monkeypatch):
+    tidied, tidy = [], columns._tidy
+    monkeypatch.setattr(columns, "_tidy", lambda new: tidied.extend(new.to_pylist()) or tidy(new))
+    long_file[2000:2002] = [" s1,5", "late,7"]
+    groups = run(FIT, "\n".join(long_file)).json["groups"]
+    assert [group["rows"] for group in groups] == [1, 1000, 1000, 999]
+    assert tidied == ["s0", "s1", "s2", " s1", "late"]
+
+
+def test_more_labels_than_a_chunk_has_rows(run, long_file):
+    content = "site,mass\n" + "".join(f"s{n % 700},{n}\n" for n in range(2100))
+    assert means(run(FIT, content)) == pytest.approx({f"s{k}": k + 700 for k in range(700)})
+
+
+def test_a_row_too_long_for_the_quick_blocks_is_read(run, long_file):
+    long_file[2000:2000] = [f"{'x' * 990},1"] * 2
+    assert run(FIT, "\n".join(long_file)).json["rows"] == 3002
+
+
+@pytest.mark.parametrize(("place", "title"), [(3001, "Average"), (3001, "All"), (900, "Subtotal")])
+def test_a_long_file_is_searched_for_summaries(run, long_file, place, title):
+    long_file.insert(place, f"{title},50")
+    code, _, err = run(FIT.replace("--by site", ""), "\n".join(long_file))
+    assert code == 2
+    assert f"line {place + 1} is titled" in err

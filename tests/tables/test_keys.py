@@ -160,3 +160,10 @@ def test_times_that_python_cannot_hold_are_refused():
         wins(pa.array([10**8], pa.date32()))
     with pytest.raises(ValueError, match="whole microseconds"):
         wins(pa.array([1, 2], pa.timestamp("ns")))
+
+
+def test_keys_with_one_posterior_each_get_its_figures():
+    sizes = [3, 1, 3, 2, 1]
+    summary = wins(np.repeat(np.arange(5), sizes)).summary(0.9)
+    # After n wins from a flat prior, the cdf is p^(n + 1).
+    np.testing.assert_allclose(summary["lower"], 0.05 ** (1 / (np.array(sizes) + 1)))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from conjugate.analysis.quantities import position_of
 from conjugate.families import Family
-from conjugate.reporting.plots.canvas import axes_for, legend, levels, one, percents
+from conjugate.reporting.plots.canvas import FARTHEST, axes_for, legend, levels, one, percents
 from conjugate.values import REAL
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def bands(
         ("mean", mean, _NOISELESS, 0.35),
     ):
         for share in probs:
-            low, high = np.clip(np.divide(law.interval(share), scale), -1e100, 1e100)
+            low, high = np.clip(np.divide(law.interval(share), scale), -FARTHEST, FARTHEST)
             band = ax.fill_between(along, low, high, color="C0", alpha=alpha, linewidth=0)
         entries.append((band, f"{name}: {percents(probs)}"))
     ax.plot(along, mean.ppf(0.5) / _NOISELESS, color="C0")

@@ -13,6 +13,8 @@ from conjugate.values.text import printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+#: Matplotlib cannot place ticks much further out.
+FARTHEST = 1e100
 _LONGEST_LABEL = 40
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from conjugate.distributions.special.elementwise import quiet
+from conjugate.reporting.plots.canvas import FARTHEST
 from conjugate.values import Array
 
 if TYPE_CHECKING:
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 
 _POINTS = 400
 _MOST_DOTS = 60
-# Matplotlib cannot place ticks much further out.
-_FARTHEST = 1e100
 
 
 @quiet
@@ -27,7 +26,7 @@ def bulk(law: Any) -> tuple[float, float]:
     if np.isinf(least) or np.isinf(greatest):
         reach = 5 * np.fmax(third - first, np.nan_to_num(law.sd(), posinf=0.0))
         low, high = np.fmax(low, first - reach), np.fmin(high, third + reach)
-    return tuple(np.clip([low, high], -_FARTHEST, _FARTHEST))
+    return tuple(np.clip([low, high], -FARTHEST, FARTHEST))
 
 
 @quiet
@@ -50,7 +49,7 @@ class Window:
     def around(cls, laws: list[Any]) -> Window:
         log = any(map(_spans_decades, laws)) and all(law.support()[0] >= 0 for law in laws)
         ends = np.array([law.interval(0.98) if log else bulk(law) for law in laws])
-        ends = np.clip(ends, 1 / _FARTHEST, _FARTHEST) if log else ends
+        ends = np.clip(ends, 1 / FARTHEST, FARTHEST) if log else ends
         low, high = ends.min(), ends.max()
         if log:
             return cls(low / 2, high * 2, True)

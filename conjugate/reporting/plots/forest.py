@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from conjugate.analysis.quantities import labelled_laws
-from conjugate.reporting.plots.canvas import axes_for, levels, percents, quantity, text
+from conjugate.reporting.plots.canvas import FARTHEST, axes_for, levels, percents, quantity, text
 from conjugate.values import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_LABELS = 80
-_FARTHEST = 1e100
 
 
 def forest(
@@ -38,7 +37,7 @@ def forest(
     def ends(share: float) -> Array:
         each = [law.interval(share) for law in laws] if isinstance(laws, list) else None
         both = laws.interval(share) if each is None else np.transpose(each)
-        return np.clip(both, -_FARTHEST, _FARTHEST)
+        return np.clip(both, -FARTHEST, FARTHEST)
 
     middle, intervals = ends(0.0)[0], [ends(share) for share in probs]
     order = np.argsort(middle, kind="stable") if sort else np.arange(len(labels))

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugate.tables.faults import RowError
-from conjugate.tables.files.source import PADDING, cell_text
-from conjugate.tables.keys import Column, is_text
+from conjugate.tables.files.source import PADDING, TOTALS, cell_text
+from conjugate.tables.keys import Column, hashed, is_text, value_type
 from conjugate.values import Array
 
 
@@ -21,31 +22,48 @@ class Texts:
     """Cells as codes into their distinct texts, so that work on text is done once for each."""
 
     codes: Array
+    #: The distinct cells as the file has them, and as tidy text.
+    given: pa.Array
     values: pa.Array
     #: Whether any text lost padding or had its accents composed.
     tidied: bool
+    #: The `totals` of the first texts, from earlier chunks.
+    tested: list[pa.Array]
 
     @classmethod
-    def of(cls, column: Column) -> Texts:
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-        given = _as_text(encoded.dictionary)
-        values = pc.utf8_trim(given, PADDING)
-        if pc.any(foreign := pc.invert(pc.string_is_ascii(values))).as_py():
-            composed = [unicodedata.normalize("NFC", v) for v in values.filter(foreign).to_pylist()]
-            values = pc.replace_with_mask(values, foreign, pa.array(composed))
-        return cls(encoded.indices.to_numpy(), values, not values.equals(given))
+    def of(cls, column: Column, earlier: Texts | None = None) -> Texts:
+        """The texts of an earlier chunk come first, and are not worked on again."""
+        column = column.cast(value_type(column))
+        # Remembering more texts than a chunk has rows would cost more than it saves.
+        if earlier is None or len(earlier.given) > len(column):
+            known, values, totals, tidied = pa.nulls(0, column.type), [], [], False
+        else:
+            known, tidied = earlier.given, earlier.tidied
+            values, totals = [earlier.values], [earlier.totals]
+        codes, given = hashed(pa.chunked_array([known, *column.chunks]), np.int32)
+        tidy = _tidy(new := _as_text(given[len(known) :]))
+        tidied |= not tidy.equals(new)
+        return cls(codes[len(known) :], given, pa.concat_arrays([*values, tidy]), tidied, totals)
 
-    def where(self, test: Callable[[pa.Array], pa.Array]) -> Array:
-        """Which rows pass a test of their text: a lone False if none does."""
-        passed = test(self.values).to_numpy(zero_copy_only=False)
-        return passed[self.codes] if passed.any() else np.False_
+    @cached_property
+    def totals(self) -> pa.Array:
+        """Whether each text is a title of totals."""
+        new = self.values[sum(map(len, self.tested)) :]
+        titles = pc.match_substring_regex(new, TOTALS, ignore_case=True)
+        return pa.concat_arrays([*self.tested, titles])
+
+    def where(self, passed: pa.Array) -> Array:
+        """The rows whose texts passed a test: a lone False if no text did."""
+        return passed.to_numpy(zero_copy_only=False)[self.codes] if passed.true_count else np.False_
+
+    def holding(self, text: str) -> Array:
+        return self.where(pc.equal(self.values, text))
 
     def kept(self, rows: Array) -> Texts:
-        """Some rows, with no text that only the others had."""
+        """Some rows, with no text that only the others had. It serves no later chunk."""
         encoded = pc.dictionary_encode(pa.array(self.codes[rows]))
-        return Texts(encoded.indices.to_numpy(), self.values.take(encoded.dictionary), self.tidied)
+        values = self.values.take(encoded.dictionary)
+        return replace(self, codes=encoded.indices.to_numpy(), values=values)
 
     def converted(self, convert: Callable[[pa.Array], pa.Array]) -> pa.Array:
         """`convert` of the distinct texts, whose faults are moved to the first row with each."""
@@ -56,15 +74,10 @@ class Texts:
 
     def labels(self, name: str, kind: pa.DataType) -> pa.Array:
         """The cells as a dictionary of this type, null where they are empty."""
-        empty = self.where(lambda values: pc.equal(values, ""))
+        empty = self.holding("")
         values = self.values if is_text(kind) else self.converted(lambda v: _cast(name, v, kind))
         codes = pa.array(self.codes, mask=empty if empty.ndim else None)
         return pa.DictionaryArray.from_arrays(codes, values, safe=False)
-
-
-def holds_numbers(column: Column) -> bool:
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
-    return any(test(column.type) for test in tests)
 
 
 def lookalikes(labels: Column) -> list[str]:
@@ -78,6 +91,14 @@ def lookalikes(labels: Column) -> list[str]:
     return list(labels.filter(codes == counts.argmax()).to_pylist()) if counts.max() > 1 else []
 
 
+def _tidy(texts: pa.Array) -> pa.Array:
+    texts = pc.utf8_trim(texts, PADDING)
+    if not (foreign := pc.invert(pc.string_is_ascii(texts))).true_count:
+        return texts
+    composed = [unicodedata.normalize("NFC", text) for text in texts.filter(foreign).to_pylist()]
+    return pc.replace_with_mask(texts, foreign, pa.array(composed))
+
+
 def _as_text(values: pa.Array) -> pa.Array:
     if values.type == pa.float32():
         # By way of its own shortest digits, so that 0.1 stays 0.1.
@@ -89,15 +110,21 @@ def _as_text(values: pa.Array) -> pa.Array:
 
 def _cast(name: str, texts: pa.Array, kind: pa.DataType) -> pa.Array:
     """Labels in the type that a fit saved from Python has. "007" is not the integer 7."""
-    values = []
-    for row, text in enumerate(texts.to_pylist()):
-        try:
-            # Any value will do for an empty cell, to which no row points.
-            value = pa.scalar(text).cast(kind) if text else pa.scalar(0, pa.int8()).cast(kind)
-        except pa.ArrowException:
-            value = None
-        if text and (value is None or cell_text(value.as_py()).lower() != text.lower()):
-            rule = f"the saved fit has labels of type {kind}: correct the cell"
-            raise RowError(name, row, f"is {text[:60]!r}", rule)
-        values.append(value)
-    return pa.array(values, kind)
+    present = pc.if_else(pc.equal(texts, ""), None, texts)
+    try:
+        values = present.cast(kind)
+        same = pc.equal(pc.utf8_lower(_as_text(values)), pc.utf8_lower(texts))
+        if (row := pc.index(same, False).as_py()) < 0:
+            return values
+    except pa.ArrowException:
+        row = next(row for row, text in enumerate(present) if not _casts(text, kind))
+    rule = f"the saved fit has labels of type {kind}: correct the cell"
+    raise RowError(name, row, f"is {texts[row].as_py()[:60]!r}", rule)
+
+
+def _casts(text: pa.Scalar, kind: pa.DataType) -> bool:
+    try:
+        text.cast(kind)
+    except pa.ArrowException:
+        return False
+    return True

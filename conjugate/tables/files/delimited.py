@@ -11,13 +11,13 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-import chardet
 import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
 from conjugate.tables.files import numbers as spelling
 from conjugate.tables.files.source import (
+    FOOTERS,
     HEAD_ROWS,
     PADDING,
     TOTALS,
@@ -26,13 +26,14 @@ from conjugate.tables.files.source import (
     Remark,
     Source,
     find_header,
-    is_blank,
 )
 from conjugate.values.text import counted
 
 _BLOCK_BYTES = 2**20
 # Arrow refuses a row that spans more than two blocks, so only here can an open quote hide rows.
 _TAIL_BYTES = 2 * _BLOCK_BYTES
+# Arrow reads 32 blocks ahead. A row too long for these is read again with the larger ones.
+_QUICK_BLOCK_BYTES = _BLOCK_BYTES // 2
 _ENCODING_SAMPLE, _DIALECT_SAMPLE = 200_000, 8000
 # Unicode, and what Windows saves in its most used languages. Rarer ones win on short files.
 _ENCODINGS = (
@@ -73,7 +74,11 @@ class Delimited(Source):
             remark(f"read {self._delimiter!r} as the delimiter")
         if place:
             remark(f"skipped {counted(records[place][0] - 1, 'line')} above the header")
-        self._ends_plainly = self._check_tail(remark)
+        last = (self._last_row(remark) or [""])[0].strip(PADDING)
+        titles = [last, *(row[0].strip(PADDING) for row in self.head)]
+        self._looks_plain = bool(last) and not (
+            re.search(FOOTERS, last, re.I) or any(re.search(TOTALS, t, re.I) for t in titles)
+        )
 
     def batches(self, numbers: Sequence[int], labels: Sequence[int]) -> Iterator[pa.RecordBatch]:
         def skip_blank(row: Any) -> str:
@@ -88,7 +93,7 @@ class Delimited(Source):
     def quick_batches(
         self, types: dict[int, pa.DataType], decimal: str | None
     ) -> Iterator[pa.RecordBatch] | None:
-        if self._size <= _TAIL_BYTES or not self._ends_plainly:
+        if self._size <= _TAIL_BYTES or not self._looks_plain:
             return None
         # While the decimal mark is in doubt, no number with a mark may pass.
         return self._read(types, None, decimal or "\x1f")
@@ -108,7 +113,7 @@ class Delimited(Source):
             file,
             pyarrow.csv.ReadOptions(
                 column_names=list(map(str, range(len(self.header)))),
-                block_size=_BLOCK_BYTES,
+                block_size=_BLOCK_BYTES if on_ragged else _QUICK_BLOCK_BYTES,
                 use_threads=on_ragged is None,
             ),
             pyarrow.csv.ParseOptions(
@@ -145,20 +150,26 @@ class Delimited(Source):
         """Bare delimiters, or the fence that closes a table copied from Markdown."""
         return line.strip(PADDING + self._delimiter) in ("", "```")
 
-    def _check_tail(self, remark: Remark) -> bool:
-        """Refuse a quote left open. Returns whether the last row looks like data."""
+    def _last_row(self, remark: Remark) -> list[str]:
+        """The cells of the last row that has any. Refuses a quote left open."""
         start = max(self._start, self._size - _TAIL_BYTES)
         with self._path.open("rb") as file:
             file.seek(start)
-            lines = io.StringIO(file.read().decode(errors="replace"), newline="").readlines()
+            tail = file.read()
+        lines = tail.splitlines(keepends=True)[start > self._start :]
+        if b'"' not in tail:
+            # Every line is a row, and only the last is of interest.
+            lines = list(islice(filter(bytes.strip, reversed(lines)), 1))
         # One more line is a row of its own, unless a quote swallows it.
-        *rows, end = csv.reader([*lines[start > self._start :], "\n"], delimiter=self._delimiter)
-        if end:
+        texts = chain((line.decode(errors="replace") for line in lines), ["\n"])
+        last, count = list[str](), 0
+        for cells in csv.reader(texts, delimiter=self._delimiter):
+            last, count = cells or last, count + 1
+        if cells:
             self._find_fault()
-        if len(rows) < len(lines) - (start > self._start):
+        if count <= len(lines):
             remark("some quoted values span several lines; if rows are missing, mend the quotes")
-        last = next(filter(None, reversed(rows)), [""])
-        return not is_blank(last[:1]) and not re.search(TOTALS, last[0].strip(PADDING), re.I)
+        return last
 
     def _find_fault(self) -> None:
         """Raise for the first row that cannot be split into the header's columns."""
@@ -199,6 +210,11 @@ def _as_utf8(path: Path, encoding: str | None, scratch: Path, remark: Remark) ->
     if encoding is None:
         with path.open("rb") as raw:
             sample = raw.read(_ENCODING_SAMPLE)
+        # For plain ASCII, chardet would load its models only to guess the language.
+        if sample.isascii() and 0 not in sample:
+            return path
+        import chardet
+
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
         if encoding.lower() in ("ascii", "utf-8", "utf-8-sig"):
             return path

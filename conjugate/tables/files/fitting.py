@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -28,11 +27,11 @@ from conjugate.tables.files.request import (
     required_roles,
     roles_of,
 )
-from conjugate.tables.files.source import ReadOptions, Remark, Source
+from conjugate.tables.files.source import ReadOptions, Remark, Source, column_of
 from conjugate.tables.files.table import FileTable
+from conjugate.tables.keys import Keys
 from conjugate.tables.layout import coded
-from conjugate.tables.posteriors import Posteriors, fit
-from conjugate.tables.saving import load
+from conjugate.tables.posteriors import Posteriors, fit, why_improper
 from conjugate.values import BINARY, Array, Code
 from conjugate.values.limits import MAX_DIMENSION
 from conjugate.values.text import counted
@@ -53,6 +52,18 @@ class FileFit:
         earlier = dict(zip(self.before, self.before.rows, strict=True))
         return self.after.rows - np.array([earlier.get(key, 0) for key in self.after], dtype=int)
 
+    def as_the_file_spells_it(self) -> Posteriors:
+        """The fit with the header's own names, which a frame that is read from the file has too."""
+        layout, tally, _ = state = self.after.state
+        header = self.source.header
+        spelt: dict[Any, str] = {name: header[column_of(header, name)] for name in layout.names}
+        sources = {
+            role: tuple(spelt.get(s, s) for s in own) for role, own in layout.sources.items()
+        }
+        keys = Keys({spelt[name]: column for name, column in tally.keys.columns.items()})
+        layout = replace(layout, sources=sources, by=tuple(keys.columns))
+        return Posteriors(state._replace(layout=layout, tally=replace(tally, keys=keys)))
+
     def data_of(self, keys: Sequence[Any], most: int) -> list[dict[str, Array]]:
         """The first rows of each key, by the family's names for its data."""
         layout = replace(self.after.state.layout, missing="drop")
@@ -66,36 +77,6 @@ class FileFit:
                 if room := most - sum(map(len, found)):
                     found.append(own.slice(0, room))
         return [arrays_of(layout, pa.concat_tables(found)) for found in parts]
-
-
-def load_fit(path: str | os.PathLike[str], request: Request) -> Posteriors:
-    """A saved fit, which nothing in the request contradicts."""
-    saved = load(path)
-    if not isinstance(saved, Posteriors):
-        raise ValueError(f"{path} holds a {type(saved).__name__} alone, not a fit with its columns")
-    request.require_agreement(saved.state.layout)
-    return saved
-
-
-def require_free(path: str, read: str | None, resumed: str | None, *, overwrite: bool) -> None:
-    """Raise unless a fit can be saved there without the loss of data or of another fit."""
-    if not os.path.isdir(os.path.dirname(path) or "."):
-        raise ValueError(f"--save {path}: there is no such folder")
-    if not os.path.exists(path) or (resumed and os.path.samefile(path, resumed)):
-        return
-    if read and os.path.exists(read) and os.path.samefile(path, read):
-        raise ValueError(f"--save {path} is the input file: choose another name")
-    try:
-        load(path)
-    except ValueError:
-        raise ValueError(
-            f"--save {path} exists, and is no saved fit: choose another name"
-        ) from None
-    if not overwrite:
-        raise ValueError(
-            f"--save {path} would lose the fit that is saved there: add to it with "
-            f"--resume {path}, or replace it with --overwrite"
-        )
 
 
 @contextmanager
@@ -126,20 +107,36 @@ def fit_file(
                 after = saved.update(chunks, missing="drop" if request.drop_missing else None)
         except RowError as fault:
             raise table.explained(fault) from None
+        # Arrow keeps the reader's memory for later, where the output could not use it.
+        pa.default_memory_pool().release_unused()
         if dropped := after.dropped - saved.dropped:
             remark(f"dropped {counted(dropped, 'row')} with a missing value")
         if after.rows.sum() == saved.rows.sum():
             raise ValueError("there are no rows of data under the header")
-        layout, tally, _ = after.state
-        for labels in (*tally.keys.columns.values(), layout.categories):
-            if labels is not None and (alike := lookalikes(labels)):
-                remark(f"labels such as {alike[:3]} look alike, but were kept apart")
-        for place in np.flatnonzero(~after.posteriors.proper)[:1]:
-            try:
-                after.posteriors[place].require_proper("summary")
-            except ValueError as error:
-                remark(f"for {list(after)[place]!r}, " * bool(layout.by) + str(error))
+        for text in _remarks(saved, after):
+            remark(text)
         yield FileFit(saved, after, source, options)
+
+
+def _remarks(before: Posteriors, after: Posteriors) -> Iterator[str]:
+    if earlier := before.rows.sum():
+        added = counted(after.rows.sum() - earlier, "row")
+        yield f"added {added} to the {earlier:,} of the saved fit"
+    if _is_doubled(before, after):
+        yield "these rows have the saved fit's very totals: if they are its rows, they count twice"
+    layout, tally, _ = after.state
+    for labels in (*tally.keys.columns.values(), layout.categories):
+        if labels is not None and (alike := lookalikes(labels)):
+            yield f"labels such as {alike[:3]} look alike, but were kept apart"
+    if reason := why_improper(after):
+        yield reason
+
+
+def _is_doubled(before: Posteriors, after: Posteriors) -> bool:
+    if not np.array_equal(after.rows, 2 * before.rows):
+        return False
+    twice, found = before.merge(before).posteriors.stored, after.posteriors.stored
+    return all(np.allclose(found[name], twice[name], rtol=1e-9, atol=0) for name in found)
 
 
 def _silent(remark: str) -> None:
@@ -157,7 +154,7 @@ def _table(source: Source, start: Posteriors, options: ReadOptions, remark: Rema
                 labels[name] = layout.categories.type
             else:
                 numbers[name] = roles[role] == BINARY
-    return FileTable(source, numbers, labels, options, remark)
+    return FileTable(source, numbers, labels, options, remark, layout.predictors)
 
 
 def _empty_fit(

@@ -96,7 +96,8 @@ def find_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
 
 def column_of(header: Sequence[str], name: str) -> int:
     """The one place of a name in the header. An exact match goes before one in another case."""
-    places = [place for place, cell in enumerate(header) if cell.strip(PADDING) == name]
+    bare = name.strip(PADDING)
+    places = [place for place, cell in enumerate(header) if cell.strip(PADDING) == bare]
     places = places or [place for place, cell in enumerate(header) if folded(cell) == folded(name)]
     if len(places) > 1:
         raise ValueError(

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -11,20 +10,14 @@ import pyarrow as pa
 
 from conjugate.tables.cells import Table
 
-# Enough that the reader keeps going while the first chunk waits for the kernels to load.
-_AHEAD = 2
 
-
-def read_ahead(tables: Iterator[Table]) -> Iterator[Table]:
-    """The same tables, read in a thread while the caller works on earlier ones."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        coming = deque(pool.submit(next, tables, None) for _ in range(_AHEAD))
-        while (table := coming.popleft().result()) is not None:
-            coming.append(pool.submit(next, tables, None))
+def read_ahead(tables: Iterator[Table]) -> Generator[Table]:
+    """The same tables, each read in a thread while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = pool.submit(next, tables, None)
             yield table
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def regrouped(parts: Iterable[Any], length: int) -> Iterator[Table]:

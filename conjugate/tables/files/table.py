@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from functools import partial, reduce
 from math import isclose
 from operator import and_, or_
@@ -13,23 +13,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from conjugate.tables.cells import Table
-from conjugate.tables.faults import MissingError, RowError
-from conjugate.tables.files.columns import Texts, holds_numbers
+from conjugate.tables.faults import DUMMIES, MissingError, RowError
+from conjugate.tables.files.columns import Texts
 from conjugate.tables.files.numbers import MISSING, NO, YES, Style, may_be_thousands
 from conjugate.tables.files.source import (
     FOOTERS,
     PADDING,
-    TOTALS,
     ReadOptions,
     Remark,
     Source,
     column_of,
 )
 from conjugate.tables.files.streams import read_ahead, regrouped
+from conjugate.tables.keys import is_number, is_text
 from conjugate.values import Array
 from conjugate.values.text import counted
 
-_CELLS_IN_A_CHUNK = 2**20
+# Each chunk pays for all its keys, so chunks are as long as memory comfortably allows.
+_CELLS_IN_A_CHUNK = 2_000_000
+# As they are read, cells take twice the room of their codes and numbers.
+_CELLS_IN_A_READ = _CELLS_IN_A_CHUNK // 2
 
 
 class _NeedsAllColumnsError(Exception):
@@ -46,6 +49,7 @@ class FileTable:
         labels: Mapping[str, pa.DataType],
         options: ReadOptions,
         remark: Remark,
+        predictors: Collection[object] = (),
     ) -> None:
         self._source, self._labels, self._options, self._remark = source, labels, options, remark
         self._places = {name: column_of(source.header, name) for name in [*numbers, *labels]}
@@ -53,6 +57,7 @@ class FileTable:
             raise ValueError("one column is named twice, in two spellings or as both key and data")
         head = {n: [row[self._places[n]].strip(PADDING) for row in source.head] for n in numbers}
         self._yes_no = {name: numbers[name] or _is_yes_no(head[name]) for name in numbers}
+        self._factors = {n for n in numbers if n in predictors and _is_words(head[n])}
         self._style = (
             Style(options.decimal, grouped=True)
             if options.decimal
@@ -67,11 +72,14 @@ class FileTable:
             remark("read ',' as the decimal mark")
         self._rows_read, self._last_row, self._tidied = 0, 0, set[str]()
         self._skipped: dict[str, list[Array]] = {}
+        #: By place, the last chunk's texts of each column of text labels.
+        self._known: dict[str, Texts | None] = {
+            str(self._places[name]): None for name, kind in labels.items() if is_text(kind)
+        }
 
     def chunks(self) -> Generator[Table]:
         """Tables whose lengths depend on the data alone, so that no bit depends on the format."""
-        tables = regrouped(self._tables(), _CELLS_IN_A_CHUNK // max(len(self._places), 2))
-        yield from read_ahead(tables)
+        yield from regrouped(self._tables(), _rows_of(_CELLS_IN_A_CHUNK, len(self._places)))
         for what, rows in self._skipped.items():
             count, first = counted(sum(map(len, rows)), what), self._source.place_of(rows[0][0])
             self._remark(f"skipped {count}, from {first}")
@@ -106,14 +114,14 @@ class FileTable:
         )
         if quick is not None:
             try:
-                for cells in regrouped(quick, _CELLS_IN_A_CHUNK // max(len(places), 2)):
+                for cells in read_ahead(regrouped(quick, _rows_of(_CELLS_IN_A_READ, len(places)))):
                     yield self._data(cells, whole_rows=False)
                 return
             except (pa.ArrowInvalid, _NeedsAllColumnsError):
                 pass  # The rest is read as text.
         done, sums, last = self._rows_read, np.zeros(len(types)), None
         batches = source.batches(list(types), labels)
-        for cells in regrouped(batches, max(_CELLS_IN_A_CHUNK // len(source.header), 1)):
+        for cells in read_ahead(regrouped(batches, _rows_of(_CELLS_IN_A_READ, len(source.header)))):
             cells, done = cells.slice(min(done, len(cells))), max(done - len(cells), 0)
             if len(cells) and len(table := self._data(cells, whole_rows=True)):
                 sums += [pc.sum(table[name], min_count=0).as_py() for name in self._yes_no]
@@ -126,10 +134,11 @@ class FileTable:
         """The wanted columns of the rows that are data."""
         numeric = {str(self._places[name]) for name in self._yes_no}
         texts = {
-            place: Texts.of(cells[place])
+            place: Texts.of(cells[place], self._known.get(place))
             for place in cells.column_names
-            if not (place in numeric and holds_numbers(cells[place]))
+            if not (place in numeric and is_number(cells[place].type))
         }
+        self._known = {place: texts[place] for place in self._known}
         skipped = self._not_data(cells, texts) if self._source.has_layout else {}
         if skipped and not whole_rows:
             raise _NeedsAllColumnsError
@@ -148,6 +157,8 @@ class FileTable:
                 columns[name] = self._converted(name, own if kept is None else own.kept(kept))
             except RowError as fault:
                 row = fault.row if kept is None else int(kept[fault.row])
+                if name in self._factors:
+                    fault.rule = f"must be a number: {DUMMIES}"
                 raise self._fault(fault.at(self._rows_read + row)) from None
         self._last_row = self._rows_read + (
             len(cells) - 1 if kept is None else int(kept.max(initial=0))
@@ -169,8 +180,8 @@ class FileTable:
         for place in cells.column_names:
             if place in texts:
                 name = header[int(place)].strip(PADDING)
-                empty.append(texts[place].where(partial(pc.equal, "")))
-                repeated.append(texts[place].where(partial(pc.equal, name)))
+                empty.append(texts[place].holding(""))
+                repeated.append(texts[place].holding(name))
             else:
                 empty.append(
                     np.asarray(cells[place].is_null()) if cells[place].null_count else False
@@ -179,8 +190,7 @@ class FileTable:
         found = {"repeated header": reduce(and_, repeated), "empty row": reduce(and_, empty)}
         if self._options.totals != "keep":
             titled = {"0", *(str(self._places[name]) for name in self._labels)} & texts.keys()
-            is_total = partial(pc.match_substring_regex, pattern=TOTALS, ignore_case=True)
-            totals = reduce(or_, [texts[place].where(is_total) for place in titled], np.False_)
+            totals = reduce(or_, [texts[p].where(texts[p].totals) for p in titled], np.False_)
             found["totals row"] = totals & ~found["repeated header"]
         return {what: rows for what, rows in found.items() if np.any(rows)}
 
@@ -212,6 +222,16 @@ class FileTable:
             f"{self._source.place_of(row)} is titled as a row of totals, which would count the "
             "data twice: give --totals drop to skip such rows, or --totals keep if they are data"
         )
+
+
+def _rows_of(cells: int, columns: int) -> int:
+    return max(cells // max(columns, 2), 1)
+
+
+def _is_words(cells: Iterable[str]) -> bool:
+    """Whether a column holds labels, and not numbers of which some are mistyped."""
+    words = {cell.lower() for cell in cells}.difference(MISSING)
+    return bool(words) and all(word[0].isalpha() for word in words) and not _is_yes_no(words)
 
 
 def _is_yes_no(cells: Iterable[str]) -> bool:

@@ -19,7 +19,7 @@ from conjugate.tables.files.source import (
     find_header,
     is_blank,
 )
-from conjugate.tables.keys import is_text
+from conjugate.tables.keys import is_text, value_type
 from conjugate.values.text import counted
 
 
@@ -123,5 +123,5 @@ class Parquet(Source):
 
 def _spelt(column: pa.Array) -> list[str]:
     """The cells of a column of text. Other columns say nothing of how numbers are spelt."""
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    return list(map(cell_text, column.to_pylist())) if is_text(kind) else [""] * len(column)
+    spelt = is_text(value_type(column))
+    return list(map(cell_text, column.to_pylist())) if spelt else [""] * len(column)
