@@ -6,17 +6,16 @@ off by an amount that depends on the row alone. A `df` of None means a normal la
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import pi
 from typing import Protocol
 
 import numpy as np
+from scipy.special import poch
 
 from conjugate.classifiers.gaps import complete, find_gaps
-from conjugate.distributions.special import HALF_LOG_2PI, log_rising
+from conjugate.distributions.special import HALF_LOG_2PI
 from conjugate.values import Array, triangular
-
-# Expanding ‖x - mean‖² about a common origin loses this many ulps at most, or it is not done.
-_MAX_CANCELLATION = 1e5
 
 
 class Density(Protocol):
@@ -30,11 +29,21 @@ class Density(Protocol):
         """The scores of the values that are not NaN."""
 
 
-def _peak(df: Array, d: Array) -> Array:
-    """The log density at the centre of a standard law in `d` dimensions."""
+def _peak_steps(df: Array, before: Array) -> Array:
+    """What a standard t's log density at its centre gains from a dimension after these many."""
+    return np.log(poch((df + before) / 2, 0.5) / np.sqrt(pi * df))
+
+
+def _peaks(df: Array, d: int) -> Array:
+    """The log density at the centre of a standard law in 1 to `d` dimensions, along a last axis."""
     if df is None:
-        return -d * HALF_LOG_2PI
-    return log_rising(*np.broadcast_arrays(df / 2, d / 2)) - d / 2 * np.log(pi * df)
+        return np.arange(1, d + 1) * -HALF_LOG_2PI
+    return np.add.accumulate(_peak_steps(df, np.arange(d)), axis=-1)
+
+
+def _peak_of_each(peaks: Array, seen: Array) -> Array:
+    """The peak for rows with these numbers of values seen."""
+    return peaks[..., seen - 1] * (seen > 0)
 
 
 def _fall(squares: Array, df: Array, d: Array) -> Array:
@@ -42,7 +51,7 @@ def _fall(squares: Array, df: Array, d: Array) -> Array:
     if df is None:
         squares *= -0.5
         return squares
-    squares /= df
+    squares *= 1 / df
     np.log1p(squares, out=squares)
     squares *= -0.5 * (df + d)
     return squares
@@ -63,9 +72,13 @@ class Correlated:
     def __init__(self, loc: Array, factor: Array, df: Array = None) -> None:
         self.loc, self.factor, self.width = loc, factor, loc.size
         self.df = None if df is None else df[:, None]
-        self.whitener = np.linalg.inv(factor).mT
         self._log_volume = np.add.reduce(np.log(triangular.diagonal(factor)), 1, keepdims=True)
-        self._height = _peak(self.df, loc.shape[1]) - self._log_volume
+        self._peaks = _peaks(self.df, loc.shape[1])
+        self._height = self._peaks[..., -1:] - self._log_volume
+
+    @cached_property
+    def whitener(self) -> Array:
+        return np.linalg.inv(self.factor).mT
 
     def scores(self, x: Array) -> Array:
         scores = _fall(self._distances(x), self.df, x.shape[1])
@@ -84,49 +97,12 @@ class Correlated:
                 squares[c, gaps.rows] = found.squares
                 shrinkage[c, gaps.rows] = triangular.log_det(found.precision)[gaps.which] / 2
         seen = x.shape[1] - missing.sum(axis=1)
-        return _peak(self.df, seen) + _fall(squares, self.df, seen) - self._log_volume - shrinkage
+        height = _peak_of_each(self._peaks, seen) - self._log_volume - shrinkage
+        return height + _fall(squares, self.df, seen)
 
     def covariances(self) -> Array:
         inflation = 1.0 if self.df is None else (self.df / (self.df - 2))[..., None]
         return inflation * triangular.gram(self.factor)
-
-
-class Proportional(Correlated):
-    """Scale matrices that are multiples of one another, so that a row is whitened only once."""
-
-    def __init__(self, loc: Array, factor: Array, df: Array = None) -> None:
-        super().__init__(loc, factor, df)
-        self._ratios = (factor[0, 0, 0] / factor[:, 0, :1]) ** 2
-        self._origin = np.add.reduce(loc) / len(loc)
-        self._centres = (loc - self._origin) @ self.whitener[0].T
-        self._lengths = np.vecdot(self._centres, self._centres)[:, None]
-        self._close = (self._lengths * self._ratios).max() <= _MAX_CANCELLATION
-        self._linear = self._close and df is None and (self._ratios == 1).all()
-        if self._close:
-            self.width = max(loc.shape)
-        if self._linear:
-            self._slopes = np.asfortranarray(self._centres @ self.whitener[0])
-            self._intercepts = -0.5 * self._lengths
-            self._centring = (abs(self._slopes) @ abs(self._origin)).max() > _MAX_CANCELLATION
-            if not self._centring:
-                self._intercepts -= (self._slopes @ self._origin)[:, None]
-
-    def scores(self, x: Array) -> Array:
-        if not self._linear:
-            return super().scores(x)
-        scores = self._slopes @ (x - self._origin if self._centring else x).T
-        scores += self._intercepts
-        return scores
-
-    def _distances(self, x: Array) -> Array:
-        if not self._close:
-            return super()._distances(x)
-        white = self.whitener[0] @ (x - self._origin).T
-        squares = (-2 * self._centres) @ white
-        squares += _squares(white)
-        squares += self._lengths
-        squares *= self._ratios
-        return squares
 
 
 class Uncorrelated:
@@ -137,7 +113,8 @@ class Uncorrelated:
         self.df = None if df is None else df[:, :1]
         self._inverse = 1 / scale[:, :, None]
         self._log_scale = np.log(scale)
-        self._height = _peak(self.df, loc.shape[1]) - self._log_scale.sum(axis=1, keepdims=True)
+        self._peaks = _peaks(self.df, loc.shape[1])
+        self._height = self._peaks[..., -1:] - np.add.reduce(self._log_scale, 1, keepdims=True)
 
     def _white(self, x: Array) -> Array:
         white = _deviations(x, self.loc)
@@ -152,7 +129,7 @@ class Uncorrelated:
     def marginal_scores(self, x: Array) -> Array:
         seen = ~np.isnan(x.T)
         squares, d = _squares(np.where(seen, self._white(x), 0.0)), seen.sum(axis=0)
-        return _peak(self.df, d) + _fall(squares, self.df, d) - self._log_scale @ seen
+        return _peak_of_each(self._peaks, d) + _fall(squares, self.df, d) - self._log_scale @ seen
 
     @property
     def whitener(self) -> Array:
@@ -170,7 +147,7 @@ class IndependentT(Uncorrelated):
         super().__init__(loc, scale * np.sqrt(df))
         self.scale, self.df = scale, df
         self._powers = -0.5 * (df[:, None] + 1)
-        self._heights = _peak(df, 1.0) - np.log(scale)
+        self._heights = _peak_steps(df, 0) - np.log(scale)
         self._height = self._heights.sum(axis=1, keepdims=True)
 
     def _falls(self, white: Array) -> Array:

@@ -13,7 +13,7 @@ from conjugate.classifiers.weak_prior import EXTRA_DF, WeakPrior, weak_prior
 from conjugate.families import NormalInverseGamma
 from conjugate.families.forms.rank import ROUNDING_LEVEL
 from conjugate.statistics import Moments, Rows
-from conjugate.values import Array
+from conjugate.values import Array, everywhere
 
 CLASSES, COLUMNS = 0, 1
 NEVER_SEEN = "no value was seen"
@@ -32,7 +32,7 @@ class DiagonalPart(Part):
             return Estimated(self._most_likely(stats, names))
         weak = weak_prior(stats.count, stats.origin, stats.offset, stats.squares)
         used = weak.total > 0
-        if used.all():
+        if everywhere(used):
             return Estimated(self._from_posterior(stats, weak))
         if not used.any():
             return None

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from conjugate.classifiers.diagonal import NEVER_SEEN
+from conjugate.classifiers.masses import BinaryMasses, CategoryMasses, CountMasses
 from conjugate.classifiers.parts import Estimated, Names, Part
-from conjugate.classifiers.reading import look_up
-from conjugate.classifiers.summaries import seen_values
-from conjugate.families import BetaBernoulli, DirichletCategorical, Family, GammaPoisson
-from conjugate.statistics import Counts, Events, Rows, Trials
+from conjugate.families import DirichletCategorical, Family, GammaPoisson
+from conjugate.statistics import Counts, Events, Rows
 from conjugate.statistics.chunks import reduce_chunks
 from conjugate.values import BINARY, COUNT, Array, Domain, share
 
@@ -31,45 +30,47 @@ class DiscretePart(Part):
             return posterior.likelihood(**posterior.mode())
         return posterior.predictive()
 
+    def _log_shares(self, counts: Array) -> Array:
+        """The log masses of outcomes that were seen this often, along the last axis."""
+        prior = DirichletCategorical.from_stored(alpha=np.full(counts.shape[-1], self.alpha))
+        return np.log(self._law(prior, Counts.from_stored(counts=counts)).p)
+
     def _require_seen(self, names: Names, count: Array) -> None:
         if self.estimate == "mle":
             names.require_estimate(count > 0, NEVER_SEEN)
 
 
 class _SummedPart(DiscretePart):
-    """Columns whose statistics are one batch of a family's."""
+    """Columns for which the sum of the values seen, and their number, say everything."""
 
-    @property
-    @abstractmethod
-    def _family(self) -> Family: ...
+    def summarise(self, rows: Rows) -> Events:
+        return reduce_chunks(rows, _sums)
 
-    def summarise(self, rows: Rows) -> Any:
-        def statistics(chunk: Rows) -> Any:
-            x, weights = seen_values(chunk)
-            groups = {"groups": chunk.groups, "n_groups": chunk.n_groups}
-            return self._family.statistics(x, weights=weights, **groups)
 
-        return reduce_chunks(rows, statistics)
+def _sums(rows: Rows) -> Events:
+    x, n = rows.floats()["X"], len(rows)
+    weights = np.ones(n) if rows.weights is None else rows.weights
+    members = csc_array((weights, rows.groups, np.arange(n + 1)), shape=(rows.n_groups, n))
+    sums = members @ x
+    if np.isfinite(sums.sum()):
+        return Events.from_stored(count=sums, exposure=rows.count()[:, None])
+    sums = members @ np.fmax(x, 0.0)
+    if not np.isfinite(sums).all():
+        raise OverflowError
+    return Events.from_stored(count=sums, exposure=members @ (x >= 0))
 
 
 class BernoulliPart(_SummedPart):
     domain: ClassVar = BINARY
 
-    @property
-    def _family(self) -> BetaBernoulli:
-        return BetaBernoulli(alpha=self.alpha, beta=self.alpha)
-
-    def estimated(self, stats: Trials, names: Names) -> Estimated:
-        self._require_seen(names, stats.successes + stats.failures)
-        return Estimated(_Masses(self._law(self._family, stats)))
+    def estimated(self, stats: Events, names: Names) -> Estimated:
+        self._require_seen(names, stats.exposure)
+        counts = np.stack([stats.exposure - stats.count, stats.count], axis=-1)
+        return Estimated(BinaryMasses(self._log_shares(counts)))
 
 
 class CountPart(_SummedPart):
     domain: ClassVar = COUNT
-
-    @property
-    def _family(self) -> GammaPoisson:
-        return GammaPoisson.flat()
 
     def estimated(self, stats: Events, names: Names) -> Estimated | None:
         self._require_seen(names, stats.exposure)
@@ -78,28 +79,8 @@ class CountPart(_SummedPart):
         if not used.any():
             return None
         prior = GammaPoisson(shape=self.alpha, rate=self.alpha / mean[used])
-        return Estimated(_Masses(self._law(prior, stats[:, used])), None if used.all() else used)
-
-
-class _Masses:
-    """A batch `(classes, columns)` of laws on the whole numbers."""
-
-    def __init__(self, laws: Any) -> None:
-        self._laws, self.width = laws[..., None], int(np.prod(laws.batch_shape))
-
-    def scores(self, x: Array) -> Array:
-        seen = ~np.isnan(x.T)
-        values = np.where(seen, x.T, 0.0)
-        # Masses are dear and values repeat, so a table of the small ones is looked up.
-        size = int(values.max()) + 1
-        if size <= len(x):
-            table = self._laws.logpdf(np.arange(size))
-            masses = table[:, np.arange(len(values))[:, None], values.astype(np.intp)]
-        else:
-            masses = self._laws.logpdf(values)
-        return masses.sum(axis=1, where=seen)
-
-    marginal_scores = scores
+        laws = self._law(prior, stats[:, used])
+        return Estimated(CountMasses(laws), None if used.all() else used)
 
 
 @dataclass(frozen=True)
@@ -129,43 +110,38 @@ class CategoricalPart(DiscretePart):
         return reduce_chunks(rows, _tallies)
 
     def estimated(self, stats: Tallies, names: Names) -> Estimated | None:
-        self._require_seen(names, np.stack([c.sum(axis=1) for c in stats.counts], axis=1))
-        used = np.array([len(categories) > 1 for categories in stats.categories])
+        self._require_seen(names, np.array([np.add.reduce(c, axis=1) for c in stats.counts]).T)
+        sizes = np.array([len(categories) for categories in stats.categories])
+        used = sizes > 1
         if not used.any():
             return None
-        tables = []
-        for j in np.flatnonzero(used):
-            size = len(stats.categories[j])
-            prior = DirichletCategorical(alpha=np.full(size, self.alpha))
-            law = self._law(prior, Counts.from_stored(counts=stats.counts[j]))
-            tables.append((stats.categories[j], np.log(law.p)))
-        return Estimated(_Tables(tables), None if used.all() else used)
+        masses: dict[int, Array] = {}
+        for size in set(sizes[used].tolist()):
+            alike = np.flatnonzero(sizes == size).tolist()
+            shares = self._log_shares(np.array([stats.counts[j] for j in alike]))
+            masses.update(zip(alike, shares, strict=True))
+        kept = sorted(masses)
+        density = CategoryMasses([stats.categories[j] for j in kept], [masses[j] for j in kept])
+        return Estimated(density, None if used.all() else used)
 
 
 def _tallies(rows: Rows) -> Tallies:
-    x, weights = seen_values(rows)
     tallies = Tallies([], [])
-    for values, weight in zip(x.T, weights.T, strict=True):
-        categories, codes = np.unique(values, return_inverse=True)
-        column = Rows({}, rows.lead, weight, rows.groups, rows.n_groups)
-        counts = column.tally(codes, len(categories))
-        seen = counts.any(axis=0)
+    for values in np.ascontiguousarray(rows.columns["X"].T, np.float64):
+        column, least = rows, np.minimum.reduce(values)
+        if np.isnan(least):
+            (present,) = (~np.isnan(values)).nonzero()
+            column, values = replace(rows, columns={}).take(present), values[present]
+            least = values.min(initial=0.0)
+        span = np.maximum.reduce(values, initial=least) - least
+        if span < len(values):
+            categories, codes = least + np.arange(span + 1), (values - least).astype(np.intp)
+        else:
+            categories, codes = np.unique(values, return_inverse=True)
+        codes += column.groups * len(categories)
+        counts = np.bincount(codes, column.weights, rows.n_groups * len(categories))
+        counts = counts.reshape(rows.n_groups, len(categories))
+        seen = np.add.reduce(counts) > 0
         tallies.categories.append(categories[seen])
-        tallies.counts.append(counts[:, seen])
+        tallies.counts.append(counts[:, seen].astype(np.float64))
     return tallies
-
-
-class _Tables:
-    """Each column's categories and their log masses. One never seen counts as missing."""
-
-    def __init__(self, tables: list[tuple[Array, Array]]) -> None:
-        self._tables, self.width = tables, len(tables[0][1])
-
-    def scores(self, x: Array) -> Array:
-        total = np.zeros((self.width, len(x)))
-        for values, (categories, masses) in zip(x.T, self._tables, strict=True):
-            places, known = look_up(categories, values)
-            total += np.where(known, masses[:, places], 0.0)
-        return total
-
-    marginal_scores = scores

@@ -8,16 +8,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from conjugate.classifiers.densities import Correlated, Proportional
+from conjugate.classifiers.densities import Correlated
 from conjugate.classifiers.diagonal import CLASSES, NEVER_SEEN
 from conjugate.classifiers.expectation import Incomplete
 from conjugate.classifiers.parts import Estimated, Names, Part, no_estimate
 from conjugate.classifiers.summaries import Vectors, vectors_by_class
+from conjugate.classifiers.tied import tied_laws
 from conjugate.classifiers.weak_prior import EXTRA_DF, WeakPrior, weak_prior
-from conjugate.families import NormalInverseWishart
 from conjugate.families.forms.rank import scaled_svd
 from conjugate.statistics import Rows, Scatter
-from conjugate.values import Array, triangular
+from conjugate.values import Array, everywhere, triangular
 
 _SINGULAR = (
     "the covariance is singular (a constant column, dependent columns, or too few rows: "
@@ -52,11 +52,12 @@ class FullPart(Part):
             squares = triangular.gram_diagonal(scatter.root)
             weak = weak_prior(scatter.count[:, None], scatter.origin, scatter.offset, squares)
         used = weak.total > 0
-        if not used.any():
+        if everywhere(used):
+            used = None
+        elif used.any():
+            weak, stats = weak.of_columns(used), stats.of_columns(used)
+        else:
             return None
-        if not used.all():
-            weak = weak.of_columns(used)
-            stats = stats.of_columns(used)
         scatter = stats.complete
         if stats.incomplete:
             # The harmonic mean of the covariance makes this variational Bayes.
@@ -64,8 +65,7 @@ class FullPart(Part):
             scatter, _ = Incomplete(stats).settle(
                 weak, lambda filled: self._from_posterior(filled, weak, point)
             )
-        density = self._from_posterior(scatter, weak, self.estimate)
-        return Estimated(density, None if used.all() else used)
+        return Estimated(self._from_posterior(scatter, weak, self.estimate), used)
 
     def _most_likely_with_gaps(self, rows: Incomplete, weak: WeakPrior, names: Names) -> Correlated:
         together = rows.seen_together().any(axis=self.shared, keepdims=True)
@@ -84,8 +84,11 @@ class FullPart(Part):
         return Correlated(stats.mean, factor)
 
     def _from_posterior(self, stats: Scatter, weak: WeakPrior, estimate: str) -> Correlated:
-        posterior = _prior(weak).update(stats)
-        return Correlated(*_class_laws(posterior, estimate, means=1))
+        mean, kappa, rows = _evidence(stats, weak)
+        prior = _prior_factor(weak)[None].repeat(len(rows), axis=0)
+        factor = triangular.factor_of_rows(np.concatenate([rows, prior], axis=1))
+        spread, df = _spread(estimate, kappa, stats.count, len(weak.mean), means=1)
+        return Correlated(mean, spread * factor, df)
 
 
 @dataclass(frozen=True)
@@ -114,46 +117,45 @@ class TiedPart(FullPart):
             stretch, settled = _stretches(stats.root, stats.count, shared, pseudo_rows=0)
             if not settled:
                 raise no_estimate("a class lies in a subspace, so its multiple tends to 0")
-        return Proportional(stats.mean, stretch * shared(stretch))
+        return tied_laws(stats.mean, shared(stretch), stretch)
 
     def _from_posterior(self, stats: Scatter, weak: WeakPrior, estimate: str) -> Correlated:
-        prior, size = _prior(weak), stats.count.sum()
-        pooled = stats.pooled(prior.kappa, prior.mean)
-        rows = stats.added_rows(pooled)
+        mean, kappa, rows = _evidence(stats, weak)
+        prior, size, d = _prior_factor(weak), np.add.reduce(stats.count), len(weak.mean)
 
-        def grown(stretch: Array) -> Array:
-            return triangular.add_rows(prior.scatter_factor, (rows / stretch).reshape(-1, prior.d))
+        def grown(added: Array) -> Array:
+            return triangular.add_rows(prior, added.reshape(-1, d))
 
-        stretch = np.ones((len(stats), 1, 1))
-        if self.scaled:
-            stretch, _ = _stretches(
-                rows, stats.count, lambda s: grown(s) / np.sqrt(size + 1), pseudo_rows=1
-            )
-        posterior = prior.with_stored(
-            mean=pooled.mean,
-            kappa=pooled.total,
-            df=prior.df + size,
-            scatter_factor=stretch * grown(stretch),
+        spread, df = _spread(estimate, kappa, np.zeros(len(rows)) + size, d, means=len(rows))
+        if not self.scaled:
+            return tied_laws(mean, grown(rows), spread, df)
+        stretch, _ = _stretches(
+            rows, stats.count, lambda s: grown(rows / s) / np.sqrt(size + 1), pseudo_rows=1
         )
-        return Proportional(*_class_laws(posterior, estimate, means=len(stats)))
+        return tied_laws(mean, grown(rows / stretch), spread * stretch, df)
 
 
-def _prior(weak: WeakPrior) -> NormalInverseWishart:
-    return NormalInverseWishart.from_stored(
-        mean=weak.mean,
-        kappa=weak.kappa.min(),
-        df=len(weak.mean) + EXTRA_DF,
-        scatter_factor=np.diag(np.sqrt(weak.within)),
-    )
+def _prior_factor(weak: WeakPrior) -> Array:
+    return np.diag(np.sqrt(weak.within))
 
 
-def _class_laws(posterior: NormalInverseWishart, estimate: str, means: int) -> tuple[Array, ...]:
-    """Locations, factors and any df, where this many `means` share each covariance."""
+def _evidence(stats: Scatter, weak: WeakPrior) -> tuple[Array, Array, Array]:
+    """Each class's posterior mean and kappa, and the rows that it adds to the prior's scatter."""
+    pooled = stats.pooled(np.minimum.reduce(weak.kappa), weak.mean)
+    between = np.sqrt(pooled.weight)[:, None] * pooled.gap
+    return pooled.mean, pooled.total, np.concatenate([between[:, None], stats.root], axis=1)
+
+
+def _spread(estimate: str, kappa: Array, count: Array, d: int, means: int) -> tuple[Array, Array]:
+    """A class's factor over that of the posterior's scatter, and any df of its t.
+
+    `count` rows, about this many `means`, have informed the covariance.
+    """
+    df = count + (d + EXTRA_DF)
     if estimate == "bayes":
-        law = posterior.predictive()
-        return law.loc, law.factor, law.df
-    divisor = posterior.df + (posterior.d + 1 + means if estimate == "map" else 0)
-    return posterior.mean, posterior.scatter_factor / np.sqrt(divisor)[:, None, None]
+        df -= d - 1
+        return np.sqrt((1 + 1 / kappa) / df)[:, None, None], df
+    return (df + (d + 1 + means if estimate == "map" else 0))[:, None, None] ** -0.5, None
 
 
 def _is_regular(factor: Array, magnitudes: Array) -> Array:

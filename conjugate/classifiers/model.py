@@ -14,7 +14,7 @@ from conjugate.classifiers.densities import Density
 from conjugate.classifiers.parts import Names, Part
 from conjugate.classifiers.reading import require_no_infinity
 from conjugate.statistics import Rows
-from conjugate.statistics.chunks import CHUNK_SIZE, in_threads
+from conjugate.statistics.chunks import CHUNK_SIZE, in_threads, reduce_chunks
 from conjugate.values import Array, position, require
 
 #: Each part, with the positions of its columns in X. None means all.
@@ -50,7 +50,8 @@ class Model:
     @np.errstate(all="ignore")
     def summarise(layout: Layout, rows: Rows) -> list[Any]:
         X = rows.columns["X"]
-        _check_domains(layout, X)
+        if any(part.domain for part, _ in layout):
+            reduce_chunks(rows, lambda chunk: _check_domains(layout, chunk.columns["X"], X))
         try:
             return [
                 part.summarise(rows if at is None else replace(rows, columns={"X": X[:, at]}))
@@ -121,9 +122,6 @@ class Model:
     @np.errstate(all="ignore")
     def apply(self, finish: Callable[[Array], Array], X: Array) -> Array:
         """`finish` of each block's log odds against its best class, joined along the last axis."""
-        if not self._shows_infinity:
-            require_no_infinity(X)
-            _check_domains(self.layout, X)
         length = self._block
         first = finish(self._log_odds(X, 0))
         if len(X) <= length:
@@ -141,7 +139,12 @@ class Model:
         return result
 
     def _log_odds(self, X: Array, start: int) -> Array:
-        x = X[start : start + self._block].astype(np.float64, copy=False)
+        x = X[start : start + self._block]
+        if not self._shows_infinity:
+            if x.dtype.kind == "f" and np.isinf(x).any():
+                require_no_infinity(X)
+            _check_domains(self.layout, x, X)
+        x = x.astype(np.float64, copy=False)
         scores = self._joint(x, marginal=False)
         best = np.maximum.reduce(scores)
         if not isfinite(np.add.reduce(best)):
@@ -177,10 +180,14 @@ def _require_possible(best: Array, start: int) -> None:
         )
 
 
-def _check_domains(layout: Layout, X: Array) -> None:
+def _check_domains(layout: Layout, block: Array, X: Array) -> int:
+    """Judge a block of rows, and return its length. An error names the first bad value of `X`."""
     for part, at in layout:
-        if part.domain is not None:
-            columns = slice(None) if at is None else list(at)
+        columns = slice(None) if at is None else list(at)
+        if part.domain is None or part.domain.contains_all(values := block[:, columns]):
+            continue
+        if not part.domain.contains_all(values[~np.isnan(values)]):
             valid, values = np.ones(X.shape, bool), X[:, columns]
             valid[:, columns] = part.domain.contains(values) | np.isnan(values)
             require("X", X, valid, f"{part.domain.rule} in this column, or NaN if missing")
+    return len(block)

@@ -1,4 +1,4 @@
-"""Reading features, labels and weights. Plain arrays skip scikit-learn's slow validation."""
+"""Reading features, labels and weights. Plain numbers skip scikit-learn's slow validation."""
 
 from __future__ import annotations
 
@@ -20,27 +20,48 @@ _CHECKS = {"dtype": "numeric", "ensure_all_finite": False}
 
 def read_features(estimator: Any, X: Any) -> Array:
     """The rows that a fitted estimator is asked about."""
-    return X if _is_plain(estimator, X, False) else _validated(estimator, X, reset=False)
+    values, names = _unframed(X)
+    plain = _is_plain(values) and _has_own_columns(estimator, values, names)
+    return values if plain else _validated(estimator, X, reset=False)
 
 
 def read_examples(estimator: Any, X: Any, y: Any, *, reset: bool) -> tuple[Array, Array]:
     """Rows and labels to learn from. With `reset`, their columns become the estimator's."""
-    plain_labels = type(y) is np.ndarray and y.dtype.kind in "biuU"
-    if not (plain_labels and _is_plain(estimator, X, reset) and y.shape == X.shape[:1]):
-        X, y = _validated(estimator, X, y, reset=reset)
-    estimator.n_features_in_ = X.shape[1]
-    return X, y
+    (values, names), labels = _unframed(X), y.to_numpy() if hasattr(y, "to_numpy") else y
+    if not (
+        _is_plain(values)
+        and type(labels) is np.ndarray
+        and labels.dtype.kind in "biuU"
+        and labels.shape == values.shape[:1]
+        and (reset or _has_own_columns(estimator, values, names))
+    ):
+        values, labels = _validated(estimator, X, y, reset=reset)
+    elif names:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
+    else:
+        estimator.__dict__.pop("feature_names_in_", None)
+    estimator.n_features_in_ = values.shape[1]
+    return values, labels
 
 
-def _is_plain(estimator: Any, X: Any, reset: bool) -> bool:
-    return (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and X.size > 0
-        and X.dtype.kind in "fiub"
-        and not hasattr(estimator, "feature_names_in_")
-        and (reset or X.shape[1] == estimator.n_features_in_)
-    )
+def _unframed(X: Any) -> tuple[Any, list[str] | None]:
+    """The values and names of a frame whose columns have distinct names. Anything else as it is."""
+    if not (hasattr(X, "to_numpy") and hasattr(X, "columns")):
+        return X, None
+    names = list(X.columns)
+    if set(map(type, names)) != {str} or len(set(names)) < len(names):
+        return X, None
+    return X.to_numpy(), names
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+
+
+def _has_own_columns(estimator: Any, X: Array, names: list[str] | None) -> bool:
+    known = estimator.__dict__.get("feature_names_in_")
+    same_names = names == (None if known is None else known.tolist())
+    return same_names and X.shape[1] == estimator.n_features_in_
 
 
 def _validated(estimator: Any, X: Any, *y: Any, reset: bool) -> Any:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjugate.values import Array, share
+from conjugate.values import Array, everywhere
 
 #: The prior's df less the dimension: the least whole number at which its covariance has a mean.
 EXTRA_DF = 2.0
@@ -34,11 +34,12 @@ def weak_prior(count: Array, origin: Array, offset: Array, squares: Array) -> We
     """From moments of shape `(classes, columns)`. A constant column's `total` is exactly 0."""
     start = origin[count.argmax(axis=0), np.arange(origin.shape[1])]
     means, size = (origin - start) + offset, np.add.reduce(count)
-    shares = share(count, size)
-    mean = np.add.reduce(shares * means)
-    within = share(np.add.reduce(squares), size)
+    # A column that was never seen is left at 0.
+    size += size == 0
+    shares = count / size
+    weighted = shares * means
+    mean, within = np.add.reduce(weighted), np.add.reduce(squares) / size
     total = within + np.add.reduce(shares * (means - mean) ** 2)
-    varies = (shares * means).any(axis=0)
-    if not np.isfinite(total).all() or (varies & (total < 1e-300)).any():
+    if not everywhere(total < np.inf) or np.count_nonzero(weighted[:, total < 1e-300]):
         raise OverflowError
     return WeakPrior(start + mean, np.where(within > 0, within, total), total)
