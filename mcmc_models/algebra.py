@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, reduce
+from math import prod
 from operator import add
 from typing import Any
 
@@ -14,13 +15,14 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
-from pytensor.tensor.math import Sum
+from pytensor.tensor.math import Dot, Sum
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from mcmc_models.evaluation import rebuild
 from mcmc_models.results import Tensor
 
 SELECTIONS = (DimShuffle, Subtensor, AdvancedSubtensor)
+SMALL_MATRIX = 16  # entries
 
 
 def parts(x: Tensor) -> tuple[Any, list[Tensor]]:
@@ -82,6 +84,19 @@ def stable_logs(graph: Tensor) -> Tensor:
             inner, operands = parts(inputs[0])
             if isinstance(inner, ps.Neg):
                 return [log_of_complement(operands[0])]
+        return None
+
+    return rebuild([graph], rule)[0]
+
+
+def without_small_products(graph: Tensor) -> Tensor:
+    """Products with a small matrix as plain loops, which compile far sooner than calls to BLAS."""
+
+    def rule(op: Any, inputs: list[Tensor]) -> list[Tensor] | None:
+        if isinstance(getattr(op, "core_op", op), Dot) and all(x.ndim == 2 for x in inputs):
+            left, right = inputs
+            if None not in right.type.shape and prod(right.type.shape) <= SMALL_MATRIX:
+                return [(left[:, :, None] * right).sum(axis=1)]
         return None
 
     return rebuild([graph], rule)[0]

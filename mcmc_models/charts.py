@@ -57,6 +57,11 @@ def everywhere(truths: Array) -> Array:
     return truths.all(axis=tuple(range(1, truths.ndim)))
 
 
+class Scalar(Chart):
+    def __init__(self, name: str) -> None:
+        self.name, self.shapes = name, {name: ()}
+
+
 class Real(Chart):
     def __init__(self, name: str, *shape: int) -> None:
         self.name, self.shapes, self.owners = name, {name: shape}, (None,) * prod(shape)
@@ -71,24 +76,18 @@ class Positive(Chart):
     bounds = (0.0, np.inf)
 
     def __init__(self, *names: str) -> None:
-        self.shapes, self.shaped, self.coupled = (
-            dict.fromkeys(names, ()),
-            len(names),
-            len(names) > 1,
-        )
+        self.shapes = dict.fromkeys(names, ())
+        self.shaped, self.coupled = len(names), len(names) > 1
 
     def place(self, shaped: Tensor, locations: Tensor, given: Any) -> Placement:
         return Placement({k: pt.exp(shaped[i]) for i, k in enumerate(self.shapes)}, shaped.sum())
 
 
-class AboveBound(Chart):
+class AboveBound(Scalar):
     """A number above the twin's `bound`, by the logarithm of its logarithmic distance."""
 
     bounds = (0.0, np.inf)
     shaped = 1
-
-    def __init__(self, name: str) -> None:
-        self.name, self.shapes = name, {name: ()}
 
     def place(self, shaped: Tensor, locations: Tensor, given: Any) -> Placement:
         distance = pt.exp(shaped[0])
@@ -96,14 +95,11 @@ class AboveBound(Chart):
         return Placement({self.name: given.bound * pt.exp(distance)}, log_jacobian)
 
 
-class Circle(Chart):
+class Circle(Scalar):
     """An angle, by its logit along the circle, which is cut opposite the twin's `heading`."""
 
     bounds = (-np.pi, np.pi)
     shaped = 1
-
-    def __init__(self, name: str) -> None:
-        self.name, self.shapes = name, {name: ()}
 
     def place(self, shaped: Tensor, locations: Tensor, given: Any) -> Placement:
         logit = shaped[0]
@@ -113,24 +109,18 @@ class Circle(Chart):
         return Placement({self.name: turned}, log_jacobian, {self.name: angle})
 
 
-class Whole(Chart):
+class Whole(Scalar):
     """A count, which has no unconstrained coordinate."""
 
     bounds = (0.0, np.inf)
-
-    def __init__(self, name: str) -> None:
-        self.name, self.shapes = name, {name: ()}
 
     def contains(self, points: Points) -> Array:
         return super().contains(points) & (points[self.name] % 1 == 0)
 
 
-class Probability(Chart):
+class Probability(Scalar):
     bounds = (0.0, 1.0)
     shaped = 1
-
-    def __init__(self, name: str) -> None:
-        self.name, self.shapes = name, {name: ()}
 
     def place(self, shaped: Tensor, locations: Tensor, given: Any) -> Placement:
         logit = shaped[0]

@@ -1,26 +1,23 @@
-"""Compiling a target with nutpie, once for all data and hyperparameters."""
+"""Compiling a log density and its gradient, once for all values of its other inputs."""
 
 from __future__ import annotations
 
-import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import lru_cache, partial
-from math import prod
+from functools import cached_property
 from threading import Lock
 from typing import Any
 
+import numba
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
-from pytensor.graph import graph_replace
+from pytensor import config
+from pytensor.graph import graph_replace, rewrite_graph
 
-from mcmc_models.fitting import Probe
-from mcmc_models.results import Array, Tensor
-from mcmc_models.target import Target
+from mcmc_models.algebra import without_small_products
+from mcmc_models.results import Array, Probe, Tensor
 
 # PyTensor and Numba compile one function at a time, and two threads must not compile the same.
 _COMPILING = Lock()
@@ -38,90 +35,55 @@ def compiling() -> Iterator[None]:
             else:
                 previous(unraisable)
 
+        # Left unset, PyTensor drops each function's source in the temporary folder for good.
+        sources = config.generated_src_dir or str(config.base_compiledir / "generated_src")
         sys.unraisablehook = notice
         try:
-            yield
+            with config.change_flags(generated_src_dir=sources):
+                yield
         finally:
             sys.unraisablehook = previous
             if lost:
                 raise KeyboardInterrupt
 
 
-def starting_point(size: int, seed: int) -> Array:
-    """Wider than the nearly standard normal target, so that R-hat can see a failure to mix."""
-    return np.random.default_rng(seed).uniform(-2.0, 2.0, size)
+class CompiledDensity:
+    """A log density of the vector `z`. `inputs` may be inner variables of its graph."""
 
+    def __init__(self, log_density: Tensor, z: Tensor, inputs: Sequence[Tensor]) -> None:
+        arguments = {variable: variable.type() for variable in inputs}
+        graph = without_small_products(graph_replace(log_density, arguments))
+        graph = rewrite_graph(graph, ["canonicalize", "stabilize"])
+        with compiling():
+            function = pm.compile(
+                [z, *arguments.values()],
+                [graph, pt.grad(graph, z)],
+                mode="NUMBA",
+                on_unused_input="ignore",
+            )
+        # The Numba function inside. Unlike its wrapper it keeps no state and can release the GIL.
+        self._kernel = function.vm.jit_fn
+        self._size = z.type.shape[0]
 
-@lru_cache(maxsize=64)
-def _compile(target: Target) -> Any:
-    import nutpie
+    @cached_property
+    def _parallel_kernel(self) -> Any:
+        kernel = self._kernel
+        return numba.njit(nogil=True)(lambda *arguments: kernel(*arguments))
 
-    # nutpie compiles anew in each process, at about half a second for each shared variable.
-    packed = pytensor.shared(np.zeros(1), name="packed", shape=(None,))
-    data = unpacked(packed, list((target.operands | target.frame).values()))
-    with pm.Model(model=None) as model:
-        z = pm.Flat("z", shape=target.size)
-        pm.Potential("density", graph_replace(target.log_density, data | {target.z: z}))
-    compiled = nutpie.compile_pymc_model(model, freeze_model=False, var_names=[], jitter_rvs=set())
-    return replace(compiled, initial_point_func=partial(starting_point, target.size))
+    def probe(self, values: Sequence[Array], parallel: bool = False) -> Probe:
+        """The density at these inputs. A `parallel` one releases the GIL."""
+        # Numba compiles anew for each layout, and for arrays that are read-only.
+        arrays = [np.array(value, order="C") for value in values]
+        kernel = self._parallel_kernel if parallel else self._kernel
 
+        def probe(z: Array) -> tuple[float, Array]:
+            try:
+                value, gradient = kernel(z, *arrays)
+            except ArithmeticError:
+                return np.nan, np.full(len(z), np.nan)
+            return float(value), gradient
 
-def unpacked(packed: Tensor, symbols: list[Tensor]) -> dict[Tensor, Tensor]:
-    """Each symbol as a piece of one vector, in the layout of `with_values`."""
-    lengths = iter(range(sum(symbol.type.shape.count(None) for symbol in symbols)))
-    shapes = [
-        [packed[next(lengths)].astype("int64") if size is None else size for size in s.type.shape]
-        for s in symbols
-    ]
-    start = sum(symbol.type.shape.count(None) for symbol in symbols)
-    pieces = {}
-    for i in _packing_order(symbols):
-        end = start + prod(shapes[i])
-        piece = packed[start:end].reshape(shapes[i]) if shapes[i] else packed[start]
-        pieces[symbols[i]] = pt.specify_shape(piece.astype(symbols[i].dtype), symbols[i].type.shape)
-        start = end
-    return pieces
-
-
-def with_values(compiled: Any, target: Target, values: dict[str, Array]) -> Any:
-    """Swap in operands and a frame: first the lengths that vary, then every array, flattened."""
-    named = target.operands | target.frame
-    symbols, arrays = list(named.values()), [np.asarray(values[name]) for name in named]
-    lengths = [
-        length
-        for symbol, array in zip(symbols, arrays, strict=True)
-        for size, length in zip(symbol.type.shape, array.shape, strict=True)
-        if size is None
-    ]
-    flattened = (arrays[i].ravel() for i in _packing_order(symbols))
-    return compiled.with_data(packed=np.concatenate([lengths, *flattened]))
-
-
-def _packing_order(symbols: list[Tensor]) -> list[int]:
-    """Arrays of fixed size come first, so that their places are constants."""
-    return sorted(range(len(symbols)), key=lambda i: None in symbols[i].type.shape)
-
-
-def compile_target(target: Target) -> Any:
-    with compiling():
-        return _compile(target)
-
-
-def probe_of(compiled: Any) -> Probe:
-    """Calls the function that the sampler calls. Each call overwrites the last one's gradient."""
-    size = compiled.n_dim
-    position, gradient, value = np.empty(size), np.empty(size), np.empty(1)
-    double = ctypes.POINTER(ctypes.c_double)
-    pointers = [array.ctypes.data_as(double) for array in (position, gradient, value)]
-    # Holding the GIL through so short a call is quicker than handing it over.
-    function = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[double] * 3, ctypes.c_void_p)(
-        compiled.compiled_logp_func.address
-    )
-
-    def probe(z: Array) -> tuple[float, Array]:
-        position[:] = z
-        if function(size, *pointers, compiled.user_data.ctypes.data):
-            value[0] = gradient[:] = np.nan
-        return float(value[0]), gradient
-
-    return probe
+        # Numba compiles at the first call.
+        with compiling():
+            probe(np.zeros(self._size))
+        return probe

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 from scipy.special import softmax
 
+from mcmc_models.models import at_values, tell
 from mcmc_models.results import Points, SamplingError
 from mcmc_models.sampling import Run
 from mcmc_models.twin import Twin
@@ -27,10 +27,11 @@ class Enumerated(Twin):
 
     def model(self) -> Any:
         ((name, (lower, upper)),) = self.support().items()
-        constants = {key: pt.constant(value) for key, value in self.values.items()}
         with pm.Model(model=None) as model:
-            unknown = pm.DiscreteUniform(name, int(lower), int(upper)).astype("float64")
-            pm.Potential("log_density", sum(self.story.terms({name: unknown}, constants)))
+            unknown = pm.DiscreteUniform(name, int(lower), int(upper))
+            symbols = {self.story.unknowns[name]: unknown.astype("float64")}
+            prior, rows = at_values([*self.story.natural_terms], self, symbols)
+            tell(self, [unknown], prior, rows, {})
         return model
 
     def _sample(self, run: Run) -> Any:

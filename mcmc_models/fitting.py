@@ -11,9 +11,8 @@ from scipy.special import exprel, ndtr
 
 from mcmc_models.charts import Chart
 from mcmc_models.frames import KNOTS, Frame
-from mcmc_models.results import Array, SamplingError
+from mcmc_models.results import Array, Probe, SamplingError
 
-type Probe = Callable[[Array], tuple[float, Array]]  # a log density and its gradient
 type Slope = Callable[[float], float]
 
 # A step is short enough when it times the change of slope along it is below this.
@@ -21,6 +20,18 @@ BEND = 0.1
 # How far below its peak a log density is followed: past the outermost knot.
 DEPTH = 24.0
 UNBOUNDED = "the posterior is improper, or reaches beyond what float64 can hold"
+
+
+def finite(probe: Probe) -> Probe:
+    """The same, but NaN throughout wherever anything has overflowed."""
+
+    def checked(z: Array) -> tuple[float, Array]:
+        value, gradient = probe(z)
+        if isfinite(value + sum(gradient.tolist())):
+            return value, gradient
+        return np.nan, np.full(len(z), np.nan)
+
+    return checked
 
 
 def along(probe: Probe, z: Array, axis: int) -> Slope:
@@ -89,7 +100,7 @@ def quantiles(slope: Slope, start: float) -> Array:
 
 def curvature(probe: Probe, z: Array, first: int) -> tuple[Array, Array]:
     """The gradient and minus the Hessian in the coordinates from `first` on."""
-    gradient = probe(z)[1][first:].copy()
+    gradient = probe(z)[1][first:]
     columns = []
     for axis, slope in enumerate(gradient):
         moved, step = z.copy(), 1.0

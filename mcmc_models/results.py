@@ -7,6 +7,7 @@ from typing import Any
 type Array = Any  # a NumPy array
 type Tensor = Any  # a PyTensor variable
 type Points = dict[str, Array]
+type Probe = Callable[[Array], tuple[float, Array]]  # a log density and its gradient
 type Progress = Callable[[int, int], object]
 
 

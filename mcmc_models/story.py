@@ -40,14 +40,14 @@ class Story:
             for name, shape in self.chart.shapes.items()
         }
 
-    def terms(self, unknowns: dict[str, Any], inputs: Any = None) -> tuple[Tensor, Tensor]:
-        """The log prior and the weighted log likelihood."""
-        v = SimpleNamespace(**(inputs or self.inputs), **unknowns)
-        likelihood = (v.weights * self.family.log_likelihood(v)).sum()
-        return stable_logs(self.family.log_prior(v)), stable_logs(likelihood)
+    def terms(self, unknowns: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        """The log prior, and the weighted log likelihood of each row."""
+        v = SimpleNamespace(**self.inputs, **unknowns)
+        rows = v.weights * self.family.log_likelihood(v)
+        return stable_logs(self.family.log_prior(v)), stable_logs(rows)
 
     @cached_property
-    def _natural_terms(self) -> tuple[Tensor, Tensor]:
+    def natural_terms(self) -> tuple[Tensor, Tensor]:
         return self.terms(self.chart.read(self.unknowns))
 
     def _evaluator(self, graph: Tensor, inputs: dict[str, Tensor]) -> Evaluator:
@@ -55,16 +55,16 @@ class Story:
 
     @cached_property
     def prior(self) -> Evaluator:
-        return self._evaluator(self._natural_terms[0], self.given)
+        return self._evaluator(self.natural_terms[0], self.given)
 
     @cached_property
     def prior_kernel(self) -> Evaluator:
-        graph = kernel(self._natural_terms[0], [*self.unknowns.values()])
+        graph = kernel(self.natural_terms[0], [*self.unknowns.values()])
         return self._evaluator(graph, self.given)
 
     @cached_property
     def likelihood(self) -> Evaluator:
-        return self._evaluator(self._natural_terms[1], self.inputs)
+        return self._evaluator(self.natural_terms[1].sum(), self.inputs)
 
     def log_density(self, values: dict[str, Array], points: Points, proper: bool) -> LogDensity:
         points = self._as_points(points)

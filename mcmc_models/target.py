@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.graph import graph_replace
 
 from mcmc_models.algebra import fixed_operands, kernel
+from mcmc_models.compiling import CompiledDensity
 from mcmc_models.evaluation import Evaluator
 from mcmc_models.frames import Frame, coordinates
 from mcmc_models.results import Array, Points, Tensor
@@ -25,48 +25,45 @@ class Target:
             name: pt.tensor(name, dtype="float64", shape=array.shape)
             for name, array in Frame.identity(chart).arrays().items()
         }
-        shaped, locations, self._log_jacobian = coordinates(chart, self.z, self.frame)
+        shaped, locations, log_jacobian = coordinates(chart, self.z, self.frame)
         self.placement = chart.place(shaped, locations, SimpleNamespace(**story.given))
-        self._log_jacobian += self.placement.log_jacobian
+        self._log_jacobian = log_jacobian + self.placement.log_jacobian
 
     @cached_property
-    def _joint(self) -> Tensor:
-        return sum(self.story.terms(self.placement.story or self.placement.natural))
+    def terms(self) -> tuple[Tensor, Tensor]:
+        """The log prior of the unknowns, and the log likelihood of each row."""
+        return self.story.terms(self.placement.story or self.placement.natural)
+
+    def log_prior(self, whole: bool) -> Tensor:
+        """Of `z`. If whole, with each constant that differs by prior but the frame's volume."""
+        return (self.terms[0] if whole else kernel(self.terms[0], [self.z])) + self._log_jacobian
 
     @cached_property
     def log_density(self) -> Tensor:
         """Up to a constant."""
-        return kernel(self._joint, [self.z]) + self._log_jacobian
-
-    @cached_property
-    def whole_log_density(self) -> Tensor:
-        """With every constant that differs between priors, but for the frame's volume."""
-        return self._joint + self._log_jacobian
+        return kernel(self.terms[0] + self.terms[1].sum(), [self.z]) + self._log_jacobian
 
     @cached_property
     def whole(self) -> Evaluator:
-        fixed = self.story.inputs | self.frame
-        return Evaluator([self.z], [self.whole_log_density], [*fixed.values()])
+        graph = self.log_prior(whole=True) + self.terms[1].sum()
+        return Evaluator([self.z], [graph], [*(self.story.inputs | self.frame).values()])
 
     @cached_property
-    def operands(self) -> dict[str, Tensor]:
+    def operands(self) -> list[Tensor]:
         """What the log density reads of the inputs. They are computed once, and not compiled."""
-        found = fixed_operands(self.log_density, [self.z], [*self.story.inputs.values()])
-        return {f"operand{i}": operand for i, operand in enumerate(found)}
+        return fixed_operands(self.log_density, [self.z], [*self.story.inputs.values()])
 
     @cached_property
     def _operands(self) -> Evaluator:
-        return Evaluator([], [*self.operands.values()], [*self.story.inputs.values()])
+        return Evaluator([], self.operands, [*self.story.inputs.values()])
 
-    def operand_values(self, values: dict[str, Array]) -> dict[str, Array]:
-        results = self._operands.values(*(values[name] for name in self.story.inputs))
-        return dict(zip(self.operands, results, strict=True))
+    def operand_values(self, values: dict[str, Array]) -> list[Array]:
+        return self._operands.values(*(values[name] for name in self.story.inputs))
 
-    def substitute(self, graphs: list[Tensor], z: Tensor, inputs: dict[str, Array]) -> list[Tensor]:
-        """The graphs at another `z`, with the story's and the frame's inputs as constants."""
-        symbols = self.story.inputs | self.frame
-        constants = {symbols[name]: pt.constant(value) for name, value in inputs.items()}
-        return list(graph_replace(graphs, constants | {self.z: z}, strict=False))
+    @cached_property
+    def compiled(self) -> CompiledDensity:
+        """The log density, given the operands and a frame."""
+        return CompiledDensity(self.log_density, self.z, [*self.operands, *self.frame.values()])
 
     @cached_property
     def _natural(self) -> Evaluator:

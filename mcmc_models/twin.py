@@ -6,10 +6,13 @@ from collections.abc import Hashable
 from typing import Any, ClassVar, cast
 
 import numpy as np
+import pymc as pm
 
-from mcmc_models import sampling
 from mcmc_models.charts import Chart
+from mcmc_models.fitted import Fitted
+from mcmc_models.models import tell
 from mcmc_models.results import Array, LogDensity, Points, Progress, Tensor
+from mcmc_models.sampling import Run
 from mcmc_models.story import story_of
 from mcmc_models.target import target_of
 
@@ -95,8 +98,12 @@ class Twin:
         return target_of(self.story).scattered_points(self.values, count, rng)
 
     def model(self) -> Any:
-        """A new `pm.Model`, in the coordinates that `sample` uses."""
-        return sampling.standalone_model(self)
+        """A new `pm.Model`: the coordinates `z` that `sample` uses, the unknowns and the data."""
+        fit = Fitted(self)
+        with pm.Model(model=None) as model:
+            z = pm.Flat("z", shape=fit.target.size)
+            tell(self, [z], *fit.graphs(z))
+        return model
 
     def sample(
         self,
@@ -113,7 +120,9 @@ class Twin:
         `strictness` 1 and 2 take smaller steps and, unless `tune` is given, tune for longer.
         `progress(done, total)` is called now and then from this thread.
         """
-        return self._sample(sampling.Run(seed, draws, tune, chains, strictness, progress))
+        return self._sample(Run(seed, draws, tune, chains, strictness, progress))
 
-    def _sample(self, run: sampling.Run) -> Any:
-        return sampling.sample_twin(self, run)
+    def _sample(self, run: Run) -> Any:
+        fit = Fitted(self)
+        z, diverging = fit.nuts(run, fit.probe)
+        return run.trace(fit.natural(z), diverging)

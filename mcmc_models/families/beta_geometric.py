@@ -2,9 +2,7 @@ from typing import Any
 
 import pymc as pm
 
-from mcmc_models.priors import (
-    BetaPrior,
-)
+from mcmc_models.priors import BetaPrior
 from mcmc_models.results import Tensor
 
 

@@ -3,10 +3,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from mcmc_models.charts import (
-    Chart,
-    Whole,
-)
+from mcmc_models.charts import Chart, Whole
 from mcmc_models.enumerated import Enumerated
 from mcmc_models.results import Array, Tensor
 

@@ -2,13 +2,8 @@ from typing import Any
 
 import pymc as pm
 
-from mcmc_models.charts import (
-    Chart,
-    Simplex,
-)
-from mcmc_models.priors import (
-    DirichletPrior,
-)
+from mcmc_models.charts import Chart, Simplex
+from mcmc_models.priors import DirichletPrior
 from mcmc_models.results import Tensor
 
 

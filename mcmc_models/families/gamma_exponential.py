@@ -1,11 +1,7 @@
 from typing import Any
 
-from mcmc_models.laws import (
-    censored_exponential,
-)
-from mcmc_models.priors import (
-    GammaPrior,
-)
+from mcmc_models.laws import censored_exponential
+from mcmc_models.priors import GammaPrior
 from mcmc_models.results import Tensor
 
 

@@ -3,13 +3,8 @@ from typing import Any
 import pymc as pm
 import pytensor.tensor as pt
 
-from mcmc_models.charts import (
-    Chart,
-    Positive,
-)
-from mcmc_models.priors import (
-    Unnormalised,
-)
+from mcmc_models.charts import Chart, Positive
+from mcmc_models.priors import Unnormalised
 from mcmc_models.results import Tensor
 
 

@@ -2,12 +2,8 @@ from typing import Any
 
 import pytensor.tensor as pt
 
-from mcmc_models.laws import (
-    censored_exponential,
-)
-from mcmc_models.priors import (
-    GammaPrior,
-)
+from mcmc_models.laws import censored_exponential
+from mcmc_models.priors import GammaPrior
 from mcmc_models.results import Tensor
 
 

@@ -3,16 +3,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from mcmc_models.charts import (
-    Chart,
-    Real,
-)
-from mcmc_models.laws import (
-    normal_by_precision,
-)
-from mcmc_models.priors import (
-    PositiveHyperparameters,
-)
+from mcmc_models.charts import Chart, Real
+from mcmc_models.laws import normal_by_precision
+from mcmc_models.priors import PositiveHyperparameters
 from mcmc_models.results import Tensor
 
 

@@ -3,9 +3,7 @@ from typing import Any
 import pymc as pm
 import pytensor.tensor as pt
 
-from mcmc_models.priors import (
-    NormalInverseGammaPrior,
-)
+from mcmc_models.priors import NormalInverseGammaPrior
 from mcmc_models.results import Tensor
 
 

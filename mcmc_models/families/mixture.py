@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import exp, inf, isfinite, log
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from mcmc_models.enumerated import Enumerated, enumerate_and_draw
+from mcmc_models.fitted import Fitted
+from mcmc_models.fitting import finite
+from mcmc_models.models import tell
 from mcmc_models.results import Array, LogDensity, Points
-from mcmc_models.sampling import Fitted, Run
+from mcmc_models.sampling import Run
 from mcmc_models.twin import Twin
 
 
@@ -21,17 +25,23 @@ class Mixture(Twin):
     """component ~ Categorical(proportions), then that component's prior and the likelihood.
 
     Each component has its own frame, in which its posterior is nearly standard normal. The sampler
-    keeps its place in the frame when it changes component, so it crosses any gap between them.
+    moves one place that all the frames share, so it meets no gap between the components.
     """
 
     def __init__(self, *, components: Sequence[Twin], proportions: Any) -> None:
         shares = np.asarray(proportions, dtype=np.float64)
-        if shares.shape != (len(components),) or not np.isclose(shares[shares >= 0].sum(), 1):
+        valid = (shares >= 0).all() and np.isclose(shares.sum(), 1)
+        if shares.shape != (len(components),) or not valid:
             raise ValueError("proportions must be one probability for each component, summing to 1")
         if not all(c.normalised and c.story is components[0].story for c in components):
             raise ValueError(
                 "components must be twins of one family and dimension, with normalised priors"
             )
+        for name in components[0].story.rows:
+            if not all(
+                np.array_equal(c.values[name], components[0].values[name]) for c in components
+            ):
+                raise ValueError(f"components must share their observations, but differ in {name}")
         self.components = [c for c, share in zip(components, shares, strict=True) if share > 0]
         self.log_proportions = np.log(shares[shares > 0])
 
@@ -61,39 +71,39 @@ class Mixture(Twin):
         fits = [Fitted(component) for component in self.components]
         with pm.Model(model=None) as model:
             z = pm.Flat("z", shape=fits[0].target.size)
-            densities, unknowns = zip(*(fit.graphs(z, whole=True) for fit in fits), strict=True)
             component = pm.Categorical("component", np.exp(self.log_proportions))
-            pm.Potential("log_density", pt.stack(densities)[component])
-            for name in unknowns[0]:
-                pm.Deterministic(name, pt.stack([each[name] for each in unknowns])[component])
+            priors, rows, unknowns = zip(*(fit.graphs(z) for fit in fits), strict=True)
+            chosen = {k: pt.stack([each[k] for each in unknowns])[component] for k in unknowns[0]}
+            terms = pt.stack(priors)[component], pt.stack(rows)[component]
+            tell(self.components[0], [z, component], *terms, chosen)
         return model
 
     def _sample(self, run: Run) -> Any:
-        """Gibbs: the place given the component comes from NUTS, the component given the place."""
+        """NUTS draws the place with the component summed out, and each place then draws one."""
         if isinstance(self.components[0], Enumerated):
             return enumerate_and_draw(self, len(self.components[0].values["weights"]), run)
-        rng = np.random.default_rng(run.seed)
         fits = [Fitted(component) for component in self.components]
-        steps = run.tuning + run.draws
-        places, diverged = [], []
-        for fit in fits:
-            # A shuffled third of a longer chain stands in for independent draws.
-            longer = replace(run, seed=int(rng.integers(2**63)), draws=3 * steps)
-            z, diverging = longer.nuts(fit.compiled)
-            kept = rng.permutation(longer.draws)[:steps]
-            places.append(z.reshape(run.chains, longer.draws, -1)[:, kept].reshape(-1, z.shape[1]))
-            diverged.append(diverging.reshape(run.chains, -1)[:, kept].ravel())
-        logs = np.array([[fit.whole_log_density(z) for fit in fits] for z in places])
-        shares = softmax(np.nan_to_num(logs, nan=-np.inf) + self.log_proportions[:, None], axis=1)
-        # successor[j, t]: the component that follows if the chain is in component j at step t.
-        successor = (shares.cumsum(axis=1)[:, :-1] < rng.random(logs.shape[-1])).sum(axis=1)
-        slots = np.arange(run.chains * steps).reshape(run.chains, steps)
-        visited = np.empty(slots.shape, dtype=np.intp)
-        current = np.arange(run.chains) % len(fits)
-        for step in range(steps):
-            visited[:, step] = current
-            current = successor[current, slots[:, step]]
-        chosen = visited[:, run.tuning :].ravel(), slots[:, run.tuning :].ravel()
-        naturals = [fit.natural(z) for fit, z in zip(fits, places, strict=True)]
-        points = {name: np.array([each[name] for each in naturals])[chosen] for name in naturals[0]}
-        return run.trace(points, np.array(diverged)[chosen])
+        probes = [finite(fit.probe) for fit in fits]
+        constants = (self.log_proportions + [fit.dropped_constant() for fit in fits]).tolist()
+
+        def terms(z: Array) -> list[tuple[float, Array]]:
+            """Each component's log density and gradient, where they have not overflowed."""
+            found = (probe(z) for probe in probes)
+            return [
+                (value + constant, gradient) if isfinite(value) else (-inf, np.zeros(len(z)))
+                for (value, gradient), constant in zip(found, constants, strict=True)
+            ]
+
+        def summed(z: Array) -> tuple[float, Array]:
+            logs, gradients = zip(*terms(z), strict=True)
+            top = max(logs)
+            shares = [exp(value - top) for value in logs]
+            return top + log(sum(shares)), np.dot(shares, gradients) / sum(shares)
+
+        z, diverging = fits[0].nuts(run, summed)
+        logs = np.array([[value for value, _ in terms(place)] for place in z])
+        # The largest of logs plus Gumbel noise is a draw from their softmax.
+        chosen = np.argmax(logs + np.random.default_rng(run.seed).gumbel(size=logs.shape), axis=1)
+        naturals = [fit.natural(z) for fit in fits]
+        draws = {k: np.array([each[k] for each in naturals]) for k in naturals[0]}
+        return run.trace({k: v[chosen, np.arange(len(z))] for k, v in draws.items()}, diverging)

@@ -1,13 +1,7 @@
 from typing import Any
 
-from mcmc_models.charts import (
-    Chart,
-    Real,
-)
-from mcmc_models.laws import (
-    known_whitening,
-    multivariate_normal,
-)
+from mcmc_models.charts import Chart, Real
+from mcmc_models.laws import known_whitening, multivariate_normal
 from mcmc_models.results import Tensor
 from mcmc_models.twin import Twin
 

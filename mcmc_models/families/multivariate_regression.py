@@ -1,16 +1,8 @@
 from typing import Any
 
-from mcmc_models.charts import (
-    Chart,
-    Covariance,
-)
-from mcmc_models.laws import (
-    matrix_normal,
-    multivariate_normal,
-)
-from mcmc_models.priors import (
-    InverseWishartPrior,
-)
+from mcmc_models.charts import Chart, Covariance
+from mcmc_models.laws import matrix_normal, multivariate_normal
+from mcmc_models.priors import InverseWishartPrior
 from mcmc_models.results import Tensor
 
 

@@ -3,13 +3,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from mcmc_models.charts import (
-    AboveBound,
-    Chart,
-)
-from mcmc_models.priors import (
-    PositiveHyperparameters,
-)
+from mcmc_models.charts import AboveBound, Chart
+from mcmc_models.priors import PositiveHyperparameters
 from mcmc_models.results import Array, Tensor
 
 

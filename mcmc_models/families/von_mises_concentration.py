@@ -2,16 +2,9 @@ from typing import Any
 
 import numpy as np
 
-from mcmc_models.charts import (
-    Chart,
-    Positive,
-)
-from mcmc_models.laws import (
-    von_mises,
-)
-from mcmc_models.priors import (
-    Unnormalised,
-)
+from mcmc_models.charts import Chart, Positive
+from mcmc_models.laws import von_mises
+from mcmc_models.priors import Unnormalised
 from mcmc_models.results import Tensor
 
 

@@ -3,13 +3,8 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from mcmc_models.charts import (
-    Chart,
-    Circle,
-)
-from mcmc_models.laws import (
-    von_mises,
-)
+from mcmc_models.charts import Chart, Circle
+from mcmc_models.laws import von_mises
 from mcmc_models.results import Array, Tensor
 from mcmc_models.twin import Twin
 

@@ -1,17 +1,21 @@
 """The twins on their own, against SciPy and mpmath."""
 
 import ctypes
+import tempfile
 
+import arviz as az
 import mpmath
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import mcmc_models
 from benchmarks.hard_cases import CASES, check
-from mcmc_models.compiling import compiling
+from mcmc_models.compiling import CompiledDensity, compiling
+from mcmc_models.sampling import Run
 
 SCATTER = np.array([[2.6, 0.8, -0.5], [0.8, 3.9, 1.1], [-0.5, 1.1, 1.7]])
 
@@ -132,3 +136,80 @@ def test_an_interrupt_that_a_callback_swallows_still_stops_the_compiler():
 
     with pytest.raises(KeyboardInterrupt), compiling():
         ctypes.CFUNCTYPE(None)(interrupted)()
+
+
+def test_a_sticky_chain_shows_in_a_mixtures_draws(monkeypatch):
+    nuts = Run.nuts
+
+    def sticky(run, *arguments, **options):
+        z, diverging = nuts(run, *arguments, **options)
+        return np.repeat(z[::50], 50, axis=0), diverging
+
+    twin = mcmc_models.Mixture(components=[coin(2, 3), coin(3, 2)], proportions=[0.5, 0.5])
+    assert az.ess(twin.sample(seed=0))["p"] > 400
+    monkeypatch.setattr(Run, "nuts", sticky)
+    assert az.ess(twin.sample(seed=0))["p"] < 400
+
+
+def test_a_mixture_weighs_components_of_unlike_shapes():
+    sizes = np.array([[0.05, 0.3], [40, 3]])
+    parts = [mcmc_models.BetaBinomial(alpha=a, beta=b, x=[1], trials=1) for a, b in sizes]
+    draws = mcmc_models.Mixture(components=parts, proportions=[0.8, 0.2]).sample(seed=0, draws=5000)
+    shares = [0.8, 0.2] * stats.betabinom(1, *sizes.T).pmf(1)
+    cuts = np.array([0.05, 0.5, 0.9, 0.99])
+    below = stats.beta(sizes[:, 0] + 1, sizes[:, 1]).cdf(cuts[:, None]) @ shares / shares.sum()
+    # Four standard errors of a share, at an effective size of 5,000.
+    assert_allclose((draws.posterior["p"].values.reshape(-1, 1) < cuts).mean(0), below, atol=0.028)
+
+
+def test_chains_on_many_rows_run_in_parallel_to_the_same_draws(monkeypatch):
+    serial = coin().sample(seed=3, draws=50)
+    monkeypatch.setattr("mcmc_models.fitted.PARALLEL_FROM", 0)
+    assert_allclose(coin().sample(seed=3, draws=50).posterior["p"], serial.posterior["p"])
+
+
+def test_compiling_leaves_nothing_in_the_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    z, scale = pt.vector(shape=(2,)), pt.scalar()
+    probe = CompiledDensity(-(scale * z * z).sum(), z, [scale]).probe([3.0])
+    value, gradient = probe(np.array([1.0, 2.0]))
+    assert (value, gradient.tolist()) == (-15, [-6, -12])
+    assert list(tmp_path.iterdir()) == []
+
+
+def row_logs(model, **point):
+    """The model's log likelihood of each row, and its named unknowns, at a point."""
+    graphs = model.logp(model.observed_RVs, sum=False)
+    graphs += model.replace_rvs_by_values(model.deterministics)
+    function = model.compile_fn(
+        graphs, inputs=model.value_vars, on_unused_input="ignore", mode="FAST_COMPILE"
+    )
+    rows, *unknowns = function(point)
+    return rows, dict(zip((v.name for v in model.deterministics), unknowns, strict=True))
+
+
+def test_the_model_observes_each_row():
+    x = np.random.default_rng(0).normal(size=(4, 3))
+    model = mcmc_models.NormalInverseWishart(
+        mean=[1, 2, 3], kappa=1.5, df=5.5, scatter=SCATTER, x=x, weights=[1, 3, 2.5, 1]
+    ).model()
+    rows, at = row_logs(model, z=np.linspace(-1, 1, 9))
+    assert [v.name for v in model.observed_RVs] == ["x"]
+    assert_allclose(rows, stats.multivariate_normal(at["mu"], at["cov"]).logpdf(x) * [1, 3, 2.5, 1])
+
+
+def test_the_models_of_a_mixture_and_of_a_count_observe_each_row():
+    twin = mcmc_models.Mixture(components=[coin(2, 30), coin(30, 2)], proportions=[0.5, 0.5])
+    rows, at = row_logs(twin.model(), z=[0.3], component=1)
+    assert at["p"] > 0.5
+    assert_allclose(rows, stats.binom([5, 4], at["p"]).logpmf([3, 1]))
+    urn = mcmc_models.BetaHypergeometric(alpha=1, beta=2, population=30, x=[3], trials=10)
+    assert_allclose(row_logs(urn.model(), marked=9)[0], [stats.hypergeom(30, 9, 10).logpmf(3)])
+
+
+def test_a_mixture_refuses_a_negative_share_and_unlike_data():
+    with pytest.raises(ValueError, match="proportions"):
+        mcmc_models.Mixture(components=[coin(), coin()], proportions=[-0.5, 1])
+    other = mcmc_models.BetaBinomial(alpha=1, beta=1, x=[3, 2], trials=[5, 4])
+    with pytest.raises(ValueError, match="differ in x"):
+        mcmc_models.Mixture(components=[coin(), other], proportions=[0.5, 0.5])
