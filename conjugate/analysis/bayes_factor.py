@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from conjugate.analysis.blanks import require_prior
 from conjugate.families import Family
 from conjugate.families.mixture import Mixture
 from conjugate.values import REAL, Array, as_numbers
@@ -23,8 +24,7 @@ def bayes_factor(
     What it leaves free has `prior` conditioned on those values. Data and options are those of
     `log_evidence`.
     """
-    if not isinstance(prior, Family):
-        raise TypeError(f"prior is a {type(prior).__name__}, but must be a family's instance")
+    require_prior(prior)
     given = [value for value in (null, other) if value is not None]
     if data and isinstance(data[0], Family | Mapping):
         given, data = [*given, data[0]], data[1:]

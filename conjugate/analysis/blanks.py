@@ -19,6 +19,11 @@ def require_family_class(family: Any) -> None:
         )
 
 
+def require_prior(prior: Any) -> None:
+    if not isinstance(prior, Family):
+        raise TypeError(f"prior is a {type(prior).__name__}, but must be a family's instance")
+
+
 def blank[F: Family](family: type[F], known: Mapping[str, Any], sizes: Mapping[str, int]) -> F:
     """With the `known` constants, in any of the family's conventions."""
     domains = {**family.hyperparameters, **family.alternate_hyperparameters}

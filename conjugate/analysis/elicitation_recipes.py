@@ -7,10 +7,11 @@ from math import inf, pi, sqrt
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq, least_squares
+from scipy.optimize import least_squares
 from scipy.special import expit, logit, ndtri
 
 from conjugate.analysis.blanks import events_per_row
+from conjugate.analysis.roots import rising_root
 from conjugate.distributions import (
     Beta,
     BetaBinomial,
@@ -49,13 +50,10 @@ class Recipe:
 
     def _root(self, rising: Callable[[Array], Array], start: float = 0.0) -> Array:
         """Where a rising function of a logarithm is 0."""
-        near, step = np.float64(start), -1.0 if rising(np.float64(start)) > 0 else 1.0
-        while not rising(near + step) * step >= 0:
-            near, step = near + step, step * 1.5
-            if abs(near - start) > 120:
-                raise self.impossible()
-        ends = sorted((near, near + step))
-        return np.float64(brentq(lambda at: rising(np.float64(at)), *ends, xtol=1e-14))
+        found = rising_root(rising, start, reach=120)
+        if np.isnan(found):
+            raise self.impossible()
+        return found
 
 
 def _require(holds: Array, name: str, value: Array, rule: str) -> None:
@@ -92,22 +90,23 @@ class _Beta(Recipe):
 
     def from_quantiles(self, p: Array, q: Array, x: Array, y: Array) -> Fields:
         # At each concentration one mean meets the first quantile, and the second falls with it.
-        def shapes(log_total: Array, log_odds: Array) -> tuple[Array, Array]:
-            return np.exp(log_total) * expit(log_odds), np.exp(log_total) * expit(-log_odds)
+        def shapes(log_total: Array, log_odds: Array) -> Fields:
+            total = np.exp(log_total)
+            return {"alpha": total * expit(log_odds), "beta": total * expit(-log_odds)}
 
-        def placed(log_total: Array) -> tuple[Array, Array]:
+        def placed(log_total: Array) -> Fields:
             def excess(log_odds: Array) -> Array:
-                return Beta.from_stored(**named(shapes(log_total, log_odds))).sf(x) - (1 - p)
+                return Beta.from_stored(**shapes(log_total, log_odds)).sf(x) - (1 - p)
 
             return shapes(log_total, self._root(excess, logit(x)))
 
-        def named(pair: tuple[Array, Array]) -> Fields:
-            return dict(zip(("alpha", "beta"), pair, strict=True))
+        def shortfall(log_total: Array) -> Array:
+            at = placed(log_total)
+            return logit(y) - log_odds_quantile(at["alpha"], at["beta"], q, 1 - q)
 
         middle = (x + y) / 2
         guess = np.log(middle * (1 - middle) * ((ndtri(q) - ndtri(p)) / (y - x)) ** 2)
-        found = self._root(lambda at: logit(y) - log_odds_quantile(*placed(at), q, 1 - q), guess)
-        return named(placed(found))
+        return placed(self._root(shortfall, guess))
 
 
 class _BetaBinomial(Recipe):

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from html import escape
-from itertools import islice
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from conjugate.analysis.blanks import require_prior
+from conjugate.analysis.tabular import Tabular, table_of
 from conjugate.families import Family
 from conjugate.families.forms.gamma import GammaPrior
 from conjugate.families.forms.inverse_gamma import InverseGammaPrior
 from conjugate.families.forms.inverse_wishart import InverseWishartPrior
-from conjugate.values import Array, PositiveDefinite, Simplex, position, with_axes
+from conjugate.values import Array, PositiveDefinite, Simplex, with_axes
 from conjugate.values.batched import readable
-from conjugate.values.text import html_table, text_table
 
 CONVENTION = "BIC = k ln n - 2 ln L and AIC = 2 k - 2 ln L: lower is better."
-_MAX_PRINTED_ROWS = 60
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,35 +43,6 @@ class Fitted:
         return 2 * self.n_parameters - 2 * self.log_likelihood
 
 
-class Tabular:
-    """Prints as a table with notes under it."""
-
-    def _table(self) -> list[list[str]]:
-        raise NotImplementedError
-
-    def _notes(self) -> list[str]:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return "\n".join([text_table(self._table()), *self._notes()])
-
-    def _repr_html_(self) -> str:
-        return html_table(self._table()) + "".join(f"<p>{escape(n)}</p>" for n in self._notes())
-
-
-def table_of(header: list[str], rows: dict[str, list[Array]]) -> list[list[str]]:
-    """A line for each entry of each label's arrays, as far as is worth printing."""
-    spread = {label: np.broadcast_arrays(*arrays) for label, arrays in rows.items()}
-    lines = (
-        [position(label, index), *(f"{array[index]:.6g}" for array in arrays)]
-        for label, arrays in spread.items()
-        for index in np.ndindex(arrays[0].shape)
-    )
-    table = [["", *header], *islice(lines, _MAX_PRINTED_ROWS)]
-    hidden = sum(arrays[0].size for arrays in spread.values()) - _MAX_PRINTED_ROWS
-    return [*table, [f"{hidden:,} more", *[""] * len(header)]] if hidden > 0 else table
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimates(Fitted, Tabular):
     """Three estimates, each a dict by unknown. One that does not exist is inf or NaN."""
@@ -88,19 +57,14 @@ class Estimates(Fitted, Tabular):
     biased_variance: Array = None
     unbiased_variance: Array = None
 
-    def _table(self) -> list[list[str]]:
+    def _described(self) -> tuple[list[list[str]], list[str]]:
         rows = {name: [self.mle[name], self.map[name], self.mean[name]] for name in self.mle}
-        return table_of(["MLE", "MAP", "posterior mean"], rows)
-
-    def _notes(self) -> list[str]:
-        def listed(figures: dict[str, Array]) -> str:
-            return ", ".join(f"{name} = {_short(value)}" for name, value in figures.items())
-
         fit = {"n": self.n, "k": self.n_parameters, "ln L": self.log_likelihood}
-        notes = [listed(fit | {"BIC": self.bic, "AIC": self.aic}), CONVENTION]
-        if self.biased_variance is None:
-            return notes
-        return [f"Unbiased {list(self.mle)[-1]} = {_short(self.unbiased_variance)}", *notes]
+        fit |= {"BIC": self.bic, "AIC": self.aic}
+        notes = [", ".join(f"{name} = {_short(value)}" for name, value in fit.items()), CONVENTION]
+        if self.biased_variance is not None:
+            notes.insert(0, f"Unbiased {list(self.mle)[-1]} = {_short(self.unbiased_variance)}")
+        return table_of(["MLE", "MAP", "posterior mean"], rows), notes
 
 
 def _short(value: Array) -> str:
@@ -112,8 +76,7 @@ def estimates(prior: Family, *data: Any, **options: Any) -> Estimates:
 
     Data and options are those of `update`. Raises, saying why, where there is no MLE.
     """
-    if not isinstance(prior, Family):
-        raise TypeError(f"prior is a {type(prior).__name__}, but must be a family's instance")
+    require_prior(prior)
     stats = prior.statistics(*data, **options)
     mle, posterior = prior.mle(stats), prior.update(stats)
     n = prior.read(*data, **options).count()

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.analysis.estimates import CONVENTION, Fitted, Tabular, free_parameters, table_of
+from conjugate.analysis.estimates import CONVENTION, Fitted, free_parameters
+from conjugate.analysis.tabular import Tabular, table_of
 from conjugate.families import NormalInverseGamma, NormalInverseWishart
 from conjugate.values import Array, as_numbers, position, share, triangular, with_axes
 
@@ -39,16 +40,13 @@ class GaussianComparison(Tabular):
         """The name of the model with the lowest BIC, among those that have one."""
         return _least(self.bic)
 
-    def _table(self) -> list[list[str]]:
+    def _described(self) -> tuple[list[list[str]], list[str]]:
         figures = self.n_parameters, self.log_likelihood, self.bic, self.aic, self.log_evidence
         rows = {name: [figure[name] for figure in figures] for name in self.bic}
-        return table_of(["k", "ln L", "BIC", "AIC", "ln evidence"], rows)
-
-    def _notes(self) -> list[str]:
         notes = [CONVENTION, "For the evidence, higher is better."]
         if np.isnan(list(self.bic.values())).any():
             notes.append("nan: no MLE, as that covariance of the data is singular.")
-        return notes
+        return table_of(["k", "ln L", "BIC", "AIC", "ln evidence"], rows), notes
 
 
 def _least(figures: dict[str, Array]) -> Any:

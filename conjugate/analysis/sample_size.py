@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from conjugate.analysis.blanks import events_per_row
+from conjugate.analysis.blanks import events_per_row, require_prior
 from conjugate.distributions import Beta, Gamma, Normal, StudentT
 from conjugate.distributions.special import log_rising
 from conjugate.families import Family
@@ -69,8 +69,7 @@ def sample_size(
     holds whatever they show. For a rate, or a mean with unknown variance, it holds on average over
     the prior predictive. Counts take the `exposure=` of one row.
     """
-    if not isinstance(prior, Family):
-        raise TypeError(f"prior is a {type(prior).__name__}, but must be a family's instance")
+    require_prior(prior)
     width, prob = POSITIVE.check("width", width), OPEN_UNIT.check("prob", prob)
     if prior.batch_shape or any(map(np.ndim, (width, prob, *covariates.values()))):
         raise ValueError("sample_size plans one study: give one prior, and single numbers")

@@ -278,3 +278,9 @@ def test_what_one_posterior_gives_twice_is_not_taken_as_independent():
     groups = case.prior.update(*case.data, groups=[0, 1, 0, 1, 0, 1, 0])
     apart = cj.compare(groups[0].predictive(X=rows[0]), groups[1].predictive(X=rows[0]))
     assert cj.compare(groups.predictive(X=rows[0])).prob_greater == apart.prob_greater
+
+
+@pytest.mark.parametrize("arms", [30, 40, 300, 50_000])
+def test_many_equal_discrete_arms_share_their_ties(arms):
+    chances = cj.compare(d.Binomial(trials=1, p=np.full(arms, 0.999))).prob_best
+    assert arms * chances[0] == pytest.approx(1, abs=1e-9)

@@ -139,6 +139,7 @@ EVEN = d.MultivariateNormal(mean=[0, 0], cov=[[1, 0.9], [0.9, 1]])
 FIT = cj.LinearRegression.reference(2).update([[1, 0], [1, 1], [1, 2], [1, 4]], [1, 3, 2, 6])
 COEF = FIT.marginal("coef")
 BLEND = d.GaussianMixture(weights=[0.3, 0.7], means=[[0, 1], [2, 0]], covs=SCALE[:2, :2])
+LINE = cj.fit_curve([0, 1, 2, 4], [1, 3, 2, 6], cj.PolynomialBasis(1))
 RATE = cj.GammaPoisson(shape=3, rate=2)
 DEPENDENT = {
     "one unknown": lambda: (RATE.marginal().shifted(1), RATE.marginal()),
@@ -161,6 +162,7 @@ DEPENDENT = {
     "entry and unknown": lambda: (COEF.marginal(0), FIT.marginal("variance")),
     "entry and prediction": lambda: (COEF.marginal(0), FIT.predictive([1, 3])),
     "shifted prediction": lambda: (RATE.predictive().shifted(1), RATE.predictive(exposure=2)),
+    "points of a curve": lambda: tuple(LINE.predictive([1, 3], noise=False)),
     "variances": lambda: tuple(d.InverseWishart(df=6, scatter=SCALE).diagonal()[:2]),
     "precisions": lambda: tuple(d.Wishart(df=6, scale=SCALE).components()[[0, 1], [0, 1]]),
 }

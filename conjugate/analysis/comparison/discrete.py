@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy.special import roots_legendre
 
 from conjugate.analysis.comparison.continuous import ACCURACY, product_of_others
 from conjugate.analysis.comparison.laws import atoms
@@ -41,7 +42,8 @@ class Discrete:
     def prob_best(self, lower: bool) -> Array:
         # A uniform draw for each arm breaks ties, and the integral over it is of a polynomial.
         worse = self._worse(lower)
-        nodes, weights = np.polynomial.legendre.leggauss(min(len(worse) // 2 + 1, 400))
+        # Half its degree n in nodes is exact, and m nodes err by about exp(-4 m² / n).
+        nodes, weights = roots_legendre(min(len(worse) // 2, int(3 * len(worse) ** 0.5)) + 1)
         return sum(
             weight / 2 * np.vecdot(self.mass, product_of_others(worse + (u + 1) / 2 * self.mass))
             for u, weight in zip(nodes, weights, strict=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from html import escape
 from math import prod
 from typing import Any
 
@@ -16,11 +15,11 @@ from conjugate.analysis.comparison.discrete import Discrete
 from conjugate.analysis.comparison.joint import joint_model
 from conjugate.analysis.comparison.laws import heavy_sides
 from conjugate.analysis.comparison.text import describe
+from conjugate.analysis.tabular import Tabular
 from conjugate.distributions import Categorical
 from conjugate.distributions.special.elementwise import quiet
 from conjugate.values import OPEN_UNIT, REAL, Array, Seed, Shape
 from conjugate.values.limits import require_room
-from conjugate.values.text import html_table, text_table
 
 
 def compare(
@@ -41,9 +40,7 @@ def compare(
     """
     if component is not None and components is not None:
         raise TypeError("give component= or components=, not both")
-    level = OPEN_UNIT.check("prob", prob)
-    if np.ndim(level):
-        raise ValueError("prob must be one number")
+    level = OPEN_UNIT.check_one("prob", prob)
     read = read_arms(arms, unknown, component, components)
     if rope is not None and len(read.labels) != 2:
         raise ValueError(f"rope is for two arms, but there are {len(read.labels):,}: use pair()")
@@ -60,7 +57,7 @@ def _checked_rope(rope: Any) -> tuple[float, float] | None:
     return float(ends[0]), float(ends[1])
 
 
-class Comparison:
+class Comparison(Tabular):
     """What `compare` returns. With two arms, a is the first and b the second."""
 
     def __init__(
@@ -232,10 +229,5 @@ class Comparison:
             figures |= {"rope": list(self.rope), "prob_equivalent": self.prob_equivalent}
         return figures
 
-    def __repr__(self) -> str:
-        cells, lines = describe(self.to_dict())
-        return "\n".join([text_table(cells), *lines])
-
-    def _repr_html_(self) -> str:
-        cells, lines = describe(self.to_dict())
-        return f"{html_table(cells)}<p>{'<br>'.join(map(escape, lines))}</p>"
+    def _described(self) -> tuple[list[list[str]], list[str]]:
+        return describe(self.to_dict())

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from conjugate.families import KnownNoiseRegression, LinearRegression
 from conjugate.families.forms.rank import has_full_rank
+from conjugate.families.forms.regression import CoefficientPrior
 from conjugate.values import NON_NEGATIVE, POSITIVE, REAL, Array, triangular
 
 type Basis = Callable[[Any], Array]
@@ -49,7 +50,8 @@ class Curve:
         if noise:
             return law
         spread = design @ self.posterior.marginal("coef").factor.T
-        return law.with_stored(scale=np.hypot.reduce(spread, axis=-1, initial=0.0))
+        scale = np.hypot.reduce(spread, axis=-1, initial=0.0)
+        return law.with_stored(scale=scale).derived_from(self.posterior)
 
     def band(self, x: ArrayLike, prob: float = 0.95, *, noise: bool = True) -> tuple[Array, Array]:
         """The lower and upper ends of the `predictive` interval at each x."""
@@ -115,8 +117,8 @@ def fit_curve(
     elif any(option is not None for option in (penalty, prior_sd, noise_sd)):
         raise TypeError("prior stands alone: leave out penalty, prior_sd and noise_sd")
     family = prior(size) if callable(prior) else prior
-    if not isinstance(family, LinearRegression | KnownNoiseRegression):
-        raise TypeError(f"prior is {family!r}, but must be a regression family")
+    if not isinstance(family, CoefficientPrior) or family.event_shape:
+        raise TypeError(f"prior is {family!r}, but must be a regression family with one output")
     if family.p != size or family.batch_shape:
         raise ValueError(f"prior must be one prior on the {size} coefficients of the basis")
     posterior = family.update(design, targets)

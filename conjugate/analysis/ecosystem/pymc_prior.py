@@ -22,9 +22,12 @@ def to_pymc(post: Any, *, prefix: str = "") -> dict[str, Tensor]:
     In the model, each name starts with `prefix`. Keyed posteriors give variables with an entry
     for each key, and their keys and column names become the model's coordinates.
     """
-    model = pm.Model.get_context(error_if_none=False)
-    if model is None:
-        raise TypeError("to_pymc adds variables to a model: call it inside `with pm.Model():`")
+    try:
+        model = pm.modelcontext(None)
+    except TypeError:
+        raise TypeError(
+            "to_pymc adds variables to a model: call it inside `with pm.Model():`"
+        ) from None
     if not isinstance(prefix, str):
         raise TypeError(f"prefix is {prefix!r:.60}, but must be text")
     labelled = Labelled.of(post)

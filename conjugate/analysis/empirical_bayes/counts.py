@@ -5,7 +5,6 @@ from __future__ import annotations
 from math import exp, log
 
 import numpy as np
-from scipy.optimize import brentq
 
 from conjugate.analysis.empirical_bayes.search import (
     POOLED,
@@ -15,6 +14,7 @@ from conjugate.analysis.empirical_bayes.search import (
     Profile,
     complete_pooling,
 )
+from conjugate.analysis.roots import rising_root
 from conjugate.distributions.numeric.bends import GAMMA_REST
 from conjugate.distributions.special import log_rising
 from conjugate.families import Family
@@ -120,15 +120,8 @@ def _imbalance(mean: float, shape: float, counts: Array, exposures: Array) -> fl
 
 def best_gamma_mean(shape: float, counts: Array, exposures: Array) -> float:
     """The mean of the best Gamma prior of this shape. The evidence is concave in its logarithm."""
-
-    def imbalance(at: float) -> float:
-        return _imbalance(exp(at), shape, counts, exposures)
-
-    near = log(counts.sum() / exposures.sum())
-    step = -1.0 if imbalance(near) > 0 else 1.0
-    while imbalance(near + step) * step < 0:
-        near, step = near + step, 1.5 * step
-    return exp(brentq(imbalance, *sorted((near, near + step)), xtol=1e-13))
+    start = log(counts.sum() / exposures.sum())
+    return exp(rising_root(lambda at: _imbalance(exp(at), shape, counts, exposures), start))
 
 
 def gamma_terms(shape: float, rate: float, counts: Array, exposures: Array) -> Array:

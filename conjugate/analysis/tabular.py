@@ -1,0 +1,40 @@
+"""Results that print as a table with notes under it."""
+
+from __future__ import annotations
+
+from html import escape
+from itertools import islice
+
+import numpy as np
+
+from conjugate.values import Array, position
+from conjugate.values.text import html_table, text_table
+
+_MAX_PRINTED_ROWS = 60
+
+
+class Tabular:
+    def _described(self) -> tuple[list[list[str]], list[str]]:
+        """The table's cells, and the notes."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        cells, notes = self._described()
+        return "\n".join([text_table(cells), *notes])
+
+    def _repr_html_(self) -> str:
+        cells, notes = self._described()
+        return f"{html_table(cells)}<p>{'<br>'.join(map(escape, notes))}</p>"
+
+
+def table_of(header: list[str], rows: dict[str, list[Array]]) -> list[list[str]]:
+    """A line for each entry of each label's arrays, as far as is worth printing."""
+    spread = {label: np.broadcast_arrays(*arrays) for label, arrays in rows.items()}
+    lines = (
+        [position(label, index), *(f"{array[index]:.6g}" for array in arrays)]
+        for label, arrays in spread.items()
+        for index in np.ndindex(arrays[0].shape)
+    )
+    table = [["", *header], *islice(lines, _MAX_PRINTED_ROWS)]
+    hidden = sum(arrays[0].size for arrays in spread.values()) - _MAX_PRINTED_ROWS
+    return [*table, [f"{hidden:,} more", *[""] * len(header)]] if hidden > 0 else table
