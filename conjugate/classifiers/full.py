@@ -1,4 +1,7 @@
-"""Gaussian classes with correlated columns: a normal-inverse-Wishart, its own or shared."""
+"""Gaussian classes with correlated columns: a normal-inverse-Wishart, its own or shared.
+
+The posterior is held as plain arrays: on small data, building a family costs more than its update.
+"""
 
 from __future__ import annotations
 
