@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any, Self
 
@@ -13,11 +13,10 @@ from numpy.typing import ArrayLike
 from conjugate.families import removal, sequential
 from conjugate.families.law import Law, Point
 from conjugate.families.reading import read_rows
+from conjugate.families.summarising import OVERFLOW, check_statistics, checked_columns, summarise
 from conjugate.statistics import Rows, Statistics
-from conjugate.statistics.chunks import CHUNK_SIZE, reduce_chunks, size_of
-from conjugate.values import REAL, UNIT, Array, Domain, Shape, everywhere, position
-
-_OVERFLOW = "the data or the prior are so large that the update overflows float64: rescale them"
+from conjugate.statistics.chunks import reduce_chunks
+from conjugate.values import UNIT, Array, Shape, everywhere, position
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Family(Law):
 
     @abstractmethod
     def _statistics(self, rows: Rows, *args: Any, **columns: Any) -> Any:
-        """Summarise rows, whose columns arrive checked and in float64."""
+        """Summarise rows, whose columns arrive checked and, unless `plain_totals`, in float64."""
 
     def _require_estimate(self, exists: Array, why: str) -> None:
         if not everywhere(exists):
@@ -81,7 +80,7 @@ class Family(Law):
 
     def statistics(self, *data: ArrayLike, **options: Any) -> Any:
         """A summary of the data that `update` accepts in their place. Summaries add with `+`."""
-        stats = self._summarise(self._read(data, **options))
+        stats = summarise(self, self._read(data, **options))
         if not self.batch_shape:
             return stats
         return stats.broadcast_to(np.broadcast_shapes(stats.batch_shape, self.batch_shape))
@@ -91,7 +90,7 @@ class Family(Law):
         try:
             return self._update(data, options)
         except FloatingPointError:
-            raise ValueError(_OVERFLOW) from None
+            raise ValueError(OVERFLOW) from None
 
     @np.errstate(over="raise")
     def _update(self, data: tuple[Any, ...], options: dict[str, Any]) -> Self:
@@ -120,7 +119,7 @@ class Family(Law):
     def _log_evidence(self, rows: Rows) -> Array:
         # Bayes' rule holds at any point. At the posterior's centre its three terms are small,
         # where the usual ratio of normalisers cancels terms as large as the hyperparameters.
-        posterior = self._updated(self._summarise(rows))
+        posterior = self._updated(summarise(self, rows))
         point = posterior._centre()
         surprise = self._log_density(point) - posterior._log_density(point)
         return posterior._log_likelihood(rows, point) + surprise
@@ -170,7 +169,7 @@ class Family(Law):
     def read(self, *data: ArrayLike, **options: Any) -> Rows:
         """The data as fully checked rows."""
         rows = self._read(data, **options)
-        self._check_values(rows)
+        checked_columns(self, rows)
         return rows
 
     def require_same_likelihood(self, other: object, name: str) -> None:
@@ -203,62 +202,15 @@ class Family(Law):
         # Cheaper than isinstance on an abstract class, and this is the hot path.
         if not (data and hasattr(data[0], "reads_in_place")):
             rows = self._read(data, **options)
-            stats = self._summarise(rows)
+            stats = summarise(self, rows)
             return stats if len(rows) or stats.batch_shape else None
         stats = data[0]
         if len(data) > 1 or options:
             raise TypeError("statistics stand alone: give covariates and weights to statistics()")
-        if type(stats) is not self.statistics_type:
-            raise TypeError(
-                f"{type(self).__name__} needs statistics of type {self.statistics_type.__name__}, "
-                f"not {type(stats).__name__}"
-            )
-        if stats.event_shape != self._statistics_shape():
-            raise ValueError(
-                f"the statistics have dimensions {stats.event_shape}, "
-                f"but must have {self._statistics_shape()}"
-            )
-        pairs = zip(reversed(stats.batch_shape), reversed(self.batch_shape), strict=False)
-        if any(ours not in (1, theirs) for theirs, ours in pairs):
-            raise ValueError(
-                f"the statistics have batch shape {stats.batch_shape}, which does not fit the "
-                f"prior's {self.batch_shape}: give statistics() the same n_groups"
-            )
+        check_statistics(self, stats)
         return stats
 
     def _statistics_shape(self) -> Shape:
         """The `event_shape` of this prior's statistics: by default, the width of a row."""
         shapes = [self.shape_of(domain.axes) for domain in self.observed.values()]
         return (sum(map(prod, shapes)),) if any(shapes) else ()
-
-    def _check_values(self, rows: Rows, skip: Domain | None = None) -> dict[str, Array]:
-        """The columns in float64, checked unless their entries' domain is `skip`."""
-        for name, column in rows.columns.items():
-            domain = self.domain_of(name)
-            if skip is None or replace(domain, axes=()) != skip:
-                domain.check_entries(name, column)
-        columns = rows.floats()
-        self._check_columns(rows, **columns)
-        return columns
-
-    def _summarise(self, rows: Rows) -> Any:
-        """Check the rows' values and reduce them to statistics."""
-        if rows.lead == (1,) and rows.groups is None:
-            return self._statistics(rows, **self._check_values(rows))
-        # A value that is not finite shows in the statistics, which saves a pass over the data.
-        skip = REAL if rows.weights is None and size_of(rows) > CHUNK_SIZE else None
-        try:
-            with np.errstate(over="ignore", invalid="ignore"):
-                stats = reduce_chunks(
-                    rows,
-                    lambda chunk: self._statistics(chunk, **self._check_values(chunk, skip)),
-                    in_place=self.statistics_type.reads_in_place,
-                )
-            if stats.is_finite():
-                return stats
-        except ValueError:
-            # A chunk counts positions from its own start.
-            self._check_values(rows)
-            raise
-        self._check_values(rows)
-        raise ValueError(_OVERFLOW)

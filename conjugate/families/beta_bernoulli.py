@@ -5,19 +5,11 @@ from __future__ import annotations
 from typing import ClassVar
 
 from conjugate import distributions
-from conjugate.distributions import (
-    Bernoulli,
-)
+from conjugate.distributions import Bernoulli
 from conjugate.families.base import Case
 from conjugate.families.forms.beta import BetaPrior
-from conjugate.statistics import (
-    Rows,
-    Trials,
-)
-from conjugate.values import (
-    BINARY,
-    Array,
-)
+from conjugate.statistics import Rows, Trials
+from conjugate.values import BINARY, Array
 
 
 class BetaBernoulli(BetaPrior):
@@ -42,9 +34,10 @@ class BetaBernoulli(BetaPrior):
     """
 
     observed: ClassVar = {"x": BINARY}
+    plain_totals = True
 
     def _statistics(self, rows: Rows, x: Array) -> Trials:
-        return Trials.from_stored(successes=rows.total(x), failures=rows.total(1 - x))
+        return Trials.of(rows, successes=x, trials=1)
 
     def _likelihood(self, p: Array) -> Bernoulli:
         return Bernoulli.from_stored(p=p)

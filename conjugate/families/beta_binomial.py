@@ -5,20 +5,11 @@ from __future__ import annotations
 from typing import ClassVar
 
 from conjugate import distributions
-from conjugate.distributions import (
-    Binomial,
-)
+from conjugate.distributions import Binomial
 from conjugate.families.base import Case
 from conjugate.families.forms.beta import BetaPrior
-from conjugate.statistics import (
-    Rows,
-    Trials,
-)
-from conjugate.values import (
-    COUNT,
-    Array,
-    require,
-)
+from conjugate.statistics import Rows, Trials
+from conjugate.values import COUNT, Array, require
 
 
 class BetaBinomial(BetaPrior):
@@ -44,12 +35,13 @@ class BetaBinomial(BetaPrior):
 
     observed: ClassVar = {"x": COUNT}
     covariates: ClassVar = {"trials": COUNT}
+    plain_totals = True
 
     def _check_columns(self, rows: Rows, x: Array, trials: Array) -> None:
         require("x", x, x <= trials, "not exceed trials")
 
     def _statistics(self, rows: Rows, x: Array, trials: Array) -> Trials:
-        return Trials.from_stored(successes=rows.total(x), failures=rows.total(trials - x))
+        return Trials.of(rows, successes=x, trials=trials)
 
     def _likelihood(self, p: Array, trials: Array) -> Binomial:
         return Binomial.from_stored(trials=trials, p=p)

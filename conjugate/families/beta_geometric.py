@@ -4,20 +4,11 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from conjugate.distributions import (
-    BetaNegativeBinomial,
-    NegativeBinomial,
-)
+from conjugate.distributions import BetaNegativeBinomial, NegativeBinomial
 from conjugate.families.base import Case
 from conjugate.families.forms.beta import BetaPrior
-from conjugate.statistics import (
-    Rows,
-    Trials,
-)
-from conjugate.values import (
-    POSITIVE_COUNT,
-    Array,
-)
+from conjugate.statistics import Rows, Trials
+from conjugate.values import POSITIVE_COUNT, Array
 
 
 class BetaGeometric(BetaPrior):
@@ -42,9 +33,10 @@ class BetaGeometric(BetaPrior):
     """
 
     observed: ClassVar = {"x": POSITIVE_COUNT}
+    plain_totals = True
 
     def _statistics(self, rows: Rows, x: Array) -> Trials:
-        return Trials.from_stored(successes=rows.count(), failures=rows.total(x - 1))
+        return Trials.of(rows, successes=1, trials=x)
 
     def _likelihood(self, p: Array) -> Any:
         return NegativeBinomial.from_probability(r=1.0, p=p).shifted(1)

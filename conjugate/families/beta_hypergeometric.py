@@ -8,26 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate import distributions
-from conjugate.distributions import (
-    Binomial,
-    Hypergeometric,
-)
+from conjugate.distributions import Binomial, Hypergeometric
 from conjugate.families.base import Case, Family
 from conjugate.families.beta_binomial import BetaBinomial
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    Rows,
-    Trials,
-)
-from conjugate.values import (
-    COUNT,
-    POSITIVE,
-    POSITIVE_COUNT,
-    Array,
-    Seed,
-    require,
-    share,
-)
+from conjugate.families.summarising import summarise
+from conjugate.statistics import Rows, Trials
+from conjugate.values import COUNT, POSITIVE, POSITIVE_COUNT, Array, Seed, require, share
 
 
 class BetaHypergeometric(Family):
@@ -65,6 +52,7 @@ class BetaHypergeometric(Family):
     unknowns: ClassVar = {"marked": COUNT}
     observed: ClassVar = {"x": COUNT}
     covariates: ClassVar = {"trials": COUNT}
+    plain_totals = True
     takes_weights = False
     statistics_type = Trials
     support_hyperparameters = ("seen_marked", "seen_unmarked")
@@ -142,13 +130,13 @@ class BetaHypergeometric(Family):
         return self._as_binomial()._predictive(trials)
 
     def _log_evidence(self, rows: Rows) -> Array:
-        self._require_unseen("sum(trials)", sum(self._summarise(rows).stored.values()))
+        self._require_unseen("sum(trials)", sum(summarise(self, rows).stored.values()))
         return self._as_binomial()._log_evidence(rows)
 
     def _log_likelihood(self, rows: Rows, point: Point) -> Array:
         # The rows are one pooled sample, dealt out at random. The deal's law does not involve
         # `marked`, and is what a binomial likelihood has beyond that of its own pooled sample.
-        stats = self._summarise(rows)
+        stats = summarise(self, rows)
         x, trials = stats.successes, stats.successes + stats.failures
         p = share(x, trials)
         deal = self._as_binomial()._log_likelihood(rows, {"p": p})

@@ -7,20 +7,11 @@ from typing import ClassVar
 from numpy.typing import ArrayLike
 
 from conjugate import distributions
-from conjugate.distributions import (
-    NegativeBinomial,
-)
+from conjugate.distributions import NegativeBinomial
 from conjugate.families.base import Case
 from conjugate.families.forms.beta import BetaPrior
-from conjugate.statistics import (
-    Rows,
-    Trials,
-)
-from conjugate.values import (
-    COUNT,
-    POSITIVE,
-    Array,
-)
+from conjugate.statistics import Rows, Trials
+from conjugate.values import COUNT, POSITIVE, Array
 
 
 class BetaNegativeBinomial(BetaPrior):
@@ -46,6 +37,7 @@ class BetaNegativeBinomial(BetaPrior):
 
     constants: ClassVar = {"r": POSITIVE}
     observed: ClassVar = {"x": COUNT}
+    plain_totals = True
     r: Array
 
     def __init__(self, *, alpha: ArrayLike, beta: ArrayLike, r: ArrayLike) -> None:

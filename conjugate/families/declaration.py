@@ -41,6 +41,8 @@ class Declared(Value):
     #: What the law of a response depends on that its own value shows, such as a row's total.
     implied_inputs: ClassVar[Mapping[str, Domain]] = {}
     takes_weights: ClassVar[bool] = True
+    #: Whether `_statistics` only totals its columns, which then need not be copied into float64.
+    plain_totals: ClassVar[bool] = False
     statistics_type: ClassVar[type[Statistics]]
     #: The error of quadrature in log densities, which joins a check's tolerance.
     accuracy: ClassVar[float] = 0.0

@@ -4,19 +4,11 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from conjugate.distributions import (
-    Categorical,
-)
+from conjugate.distributions import Categorical
 from conjugate.families.base import Case
 from conjugate.families.forms.dirichlet import DirichletPrior
-from conjugate.statistics import (
-    Counts,
-    Rows,
-)
-from conjugate.values import (
-    Array,
-    Code,
-)
+from conjugate.statistics import Counts, Rows
+from conjugate.values import Array, Code
 
 
 class DirichletCategorical(DirichletPrior):
@@ -40,6 +32,7 @@ class DirichletCategorical(DirichletPrior):
     """
 
     observed: ClassVar = {"x": Code()}
+    plain_totals = True
 
     def _statistics(self, rows: Rows, x: Array) -> Counts:
         return Counts.from_stored(counts=rows.tally(x, self.alpha.shape[-1]))

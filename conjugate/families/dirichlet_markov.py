@@ -7,21 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from conjugate import distributions
-from conjugate.distributions import (
-    Categorical,
-)
+from conjugate.distributions import Categorical
 from conjugate.families.base import Case
 from conjugate.families.forms.dirichlet import DirichletPrior
-from conjugate.statistics import (
-    Rows,
-    Transitions,
-)
-from conjugate.values import (
-    POSITIVE,
-    Array,
-    Code,
-    Simplex,
-)
+from conjugate.statistics import Rows, Transitions
+from conjugate.values import POSITIVE, Array, Code, Simplex
 
 
 class DirichletMarkov(DirichletPrior):
@@ -49,11 +39,12 @@ class DirichletMarkov(DirichletPrior):
     hyperparameters: ClassVar = {"alpha": POSITIVE.over("k", "k")}
     unknowns: ClassVar = {"p": Simplex().over("k", "k")}
     observed: ClassVar = {"previous": Code(), "x": Code()}
+    plain_totals = True
     statistics_type = Transitions
 
     def _statistics(self, rows: Rows, previous: Array, x: Array) -> Transitions:
         k = self.alpha.shape[-1]
-        counts = rows.tally(previous * k + x, k * k)
+        counts = rows.tally(previous.astype(np.intp, copy=False) * k + x, k * k)
         return Transitions.from_stored(counts=counts.reshape(*rows.batch_shape, k, k))
 
     def _marginal(self, name: str) -> Any:

@@ -5,19 +5,11 @@ from __future__ import annotations
 from typing import ClassVar
 
 from conjugate import distributions
-from conjugate.distributions import (
-    Multinomial,
-)
+from conjugate.distributions import Multinomial
 from conjugate.families.base import Case
 from conjugate.families.forms.dirichlet import DirichletPrior
-from conjugate.statistics import (
-    Counts,
-    Rows,
-)
-from conjugate.values import (
-    COUNT,
-    Array,
-)
+from conjugate.statistics import Counts, Rows
+from conjugate.values import COUNT, Array
 
 
 class DirichletMultinomial(DirichletPrior):
@@ -42,6 +34,7 @@ class DirichletMultinomial(DirichletPrior):
 
     observed: ClassVar = {"x": COUNT.over("k")}
     implied_inputs: ClassVar = {"trials": COUNT}
+    plain_totals = True
 
     def _statistics(self, rows: Rows, x: Array) -> Counts:
         return Counts.from_stored(counts=rows.total(x))

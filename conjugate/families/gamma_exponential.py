@@ -4,22 +4,11 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from conjugate.distributions import (
-    Lomax,
-    Weibull,
-)
+from conjugate.distributions import Lomax, Weibull
 from conjugate.families.base import Case
 from conjugate.families.forms.gamma import GammaPrior
-from conjugate.statistics import (
-    Events,
-    Rows,
-)
-from conjugate.values import (
-    BINARY,
-    NON_NEGATIVE,
-    POSITIVE,
-    Array,
-)
+from conjugate.statistics import Events, Rows
+from conjugate.values import BINARY, NON_NEGATIVE, POSITIVE, Array
 
 
 class GammaExponential(GammaPrior):
@@ -47,6 +36,7 @@ class GammaExponential(GammaPrior):
     meanings: ClassVar = {"lam": "a rate: higher means shorter waits"}
     covariates: ClassVar = {"censored": BINARY}
     covariate_defaults: ClassVar = {"censored": False}
+    plain_totals = True
 
     def _statistics(self, rows: Rows, x: Array, censored: Array) -> Events:
         return Events.from_stored(count=rows.total(1 - censored), exposure=rows.total(x))

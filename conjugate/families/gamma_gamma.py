@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-from conjugate.distributions import (
-    BetaPrime,
-    Gamma,
-)
+from conjugate.distributions import BetaPrime, Gamma
 from conjugate.families.base import Case
 from conjugate.families.forms.gamma import GammaKnownShapePrior
-from conjugate.statistics import (
-    Events,
-    Rows,
-)
-from conjugate.values import (
-    POSITIVE,
-    Array,
-)
+from conjugate.statistics import Events, Rows
+from conjugate.values import POSITIVE, Array
 
 
 class GammaGamma(GammaKnownShapePrior):
@@ -38,6 +29,8 @@ class GammaGamma(GammaKnownShapePrior):
     Source:
         Wikipedia, "Gamma distribution", under Bayesian inference.
     """
+
+    plain_totals = True
 
     def _statistics(self, rows: Rows, x: Array) -> Events:
         return Events.from_stored(count=self.k * rows.count(), exposure=rows.total(x))

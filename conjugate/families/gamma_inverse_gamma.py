@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-from conjugate.distributions import (
-    BetaPrime,
-    InverseGamma,
-)
+from conjugate.distributions import BetaPrime, InverseGamma
 from conjugate.families.base import Case
 from conjugate.families.forms.gamma import GammaKnownShapePrior
-from conjugate.statistics import (
-    Events,
-    Rows,
-)
-from conjugate.values import (
-    POSITIVE,
-    Array,
-)
+from conjugate.statistics import Events, Rows
+from conjugate.values import POSITIVE, Array
 
 
 class GammaInverseGamma(GammaKnownShapePrior):

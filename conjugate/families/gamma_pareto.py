@@ -7,21 +7,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions import (
-    LogLomax,
-    Pareto,
-)
+from conjugate.distributions import LogLomax, Pareto
 from conjugate.families.base import Case
 from conjugate.families.forms.gamma import GammaPrior
-from conjugate.statistics import (
-    Events,
-    Rows,
-)
-from conjugate.values import (
-    POSITIVE,
-    Array,
-    require,
-)
+from conjugate.statistics import Events, Rows
+from conjugate.values import POSITIVE, Array, require
 
 
 class GammaPareto(GammaPrior):

@@ -4,21 +4,11 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from conjugate.distributions import (
-    NegativeBinomial,
-    Poisson,
-)
+from conjugate.distributions import NegativeBinomial, Poisson
 from conjugate.families.base import Case
 from conjugate.families.forms.gamma import GammaPrior
-from conjugate.statistics import (
-    Events,
-    Rows,
-)
-from conjugate.values import (
-    COUNT,
-    POSITIVE,
-    Array,
-)
+from conjugate.statistics import Events, Rows
+from conjugate.values import COUNT, POSITIVE, Array
 
 
 class GammaPoisson(GammaPrior):
@@ -45,6 +35,7 @@ class GammaPoisson(GammaPrior):
     observed: ClassVar = {"x": COUNT}
     covariates: ClassVar = {"exposure": POSITIVE}
     covariate_defaults: ClassVar = {"exposure": 1.0}
+    plain_totals = True
 
     def _statistics(self, rows: Rows, x: Array, exposure: Array) -> Events:
         return Events.from_stored(count=rows.total(x), exposure=rows.total(exposure))

@@ -4,21 +4,11 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from conjugate.distributions import (
-    Burr,
-    Weibull,
-)
+from conjugate.distributions import Burr, Weibull
 from conjugate.families.base import Case
 from conjugate.families.forms.gamma import GammaKnownShapePrior
-from conjugate.statistics import (
-    Events,
-    Rows,
-)
-from conjugate.values import (
-    BINARY,
-    POSITIVE,
-    Array,
-)
+from conjugate.statistics import Events, Rows
+from conjugate.values import BINARY, POSITIVE, Array
 
 
 class GammaWeibull(GammaKnownShapePrior):

@@ -7,20 +7,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions import (
-    Normal,
-    StudentT,
-)
+from conjugate.distributions import Normal, StudentT
 from conjugate.families.base import Case
 from conjugate.families.forms.variance import VariancePrior
-from conjugate.statistics import (
-    Moments,
-    Rows,
-)
-from conjugate.values import (
-    REAL,
-    Array,
-)
+from conjugate.statistics import Moments, Rows
+from conjugate.values import REAL, Array
 
 
 class InverseGammaNormal(VariancePrior):

@@ -7,24 +7,13 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions import (
-    MultivariateNormal,
-    Normal,
-)
+from conjugate.distributions import MultivariateNormal, Normal
 from conjugate.families.base import Case
 from conjugate.families.declaration import checked_size
 from conjugate.families.forms.regression import CoefficientPrior
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    JointScatter,
-    Rows,
-)
-from conjugate.values import (
-    POSITIVE,
-    REAL,
-    Array,
-    PositiveDefinite,
-)
+from conjugate.statistics import JointScatter, Rows
+from conjugate.values import POSITIVE, REAL, Array, PositiveDefinite
 
 
 class KnownNoiseRegression(CoefficientPrior):

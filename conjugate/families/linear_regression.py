@@ -7,22 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions import (
-    MultivariateNormal,
-    MultivariateStudentT,
-    Normal,
-    StudentT,
-)
+from conjugate.distributions import MultivariateNormal, MultivariateStudentT, Normal, StudentT
 from conjugate.families.base import Case
 from conjugate.families.declaration import checked_size
 from conjugate.families.forms.inverse_gamma import InverseGammaPrior
 from conjugate.families.forms.rank import ROUNDING_LEVEL
 from conjugate.families.forms.regression import CoefficientPrior
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    JointScatter,
-    Rows,
-)
+from conjugate.statistics import JointScatter, Rows
 from conjugate.values import (
     POSITIVE,
     REAL,

@@ -6,20 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from conjugate.distributions import (
-    LogNormal,
-    LogStudentT,
-)
+from conjugate.distributions import LogNormal, LogStudentT
 from conjugate.families.base import Case
 from conjugate.families.forms.normal_inverse_gamma import NormalInverseGammaPrior
-from conjugate.statistics import (
-    LogMoments,
-    Rows,
-)
-from conjugate.values import (
-    POSITIVE,
-    Array,
-)
+from conjugate.statistics import LogMoments, Rows
+from conjugate.values import POSITIVE, Array
 
 
 class LogNormalInverseGamma(NormalInverseGammaPrior):

@@ -15,6 +15,7 @@ from conjugate import distributions
 from conjugate.families.base import Case, Family
 from conjugate.families.generation import generate_prior
 from conjugate.families.law import Point
+from conjugate.families.summarising import summarise
 from conjugate.statistics import Rows, Statistics
 from conjugate.values import Array, Domain, Seed, Shape, Simplex, triangular, with_axes
 from conjugate.values.batched import readable, stack
@@ -168,7 +169,7 @@ class Mixture(Family):
             if data and isinstance(data[0], Statistics):
                 raise
         rows = self._read(data, **options)
-        members = self.members._updated(self._summarise(rows)[..., None])
+        members = self.members._updated(summarise(self, rows)[..., None])
         return self._from_members(members, self._weighted_evidence(rows))
 
     def remove(self, *data: ArrayLike | Statistics, **options: Any) -> Self:

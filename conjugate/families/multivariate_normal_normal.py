@@ -7,23 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions import (
-    MultivariateNormal,
-)
+from conjugate.distributions import MultivariateNormal
 from conjugate.families.base import Case, Family
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    Rows,
-    Scatter,
-)
-from conjugate.values import (
-    REAL,
-    Array,
-    PositiveDefinite,
-    choose,
-    triangular,
-    with_axes,
-)
+from conjugate.statistics import Rows, Scatter
+from conjugate.values import REAL, Array, PositiveDefinite, choose, triangular, with_axes
 
 
 class MultivariateNormalNormal(Family):

@@ -18,17 +18,8 @@ from conjugate.families.declaration import checked_size
 from conjugate.families.forms.inverse_wishart import InverseWishartPrior
 from conjugate.families.forms.regression import CoefficientPrior
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    JointScatter,
-    Rows,
-)
-from conjugate.values import (
-    POSITIVE,
-    REAL,
-    Array,
-    PositiveDefinite,
-    triangular,
-)
+from conjugate.statistics import JointScatter, Rows
+from conjugate.values import POSITIVE, REAL, Array, PositiveDefinite, triangular
 
 
 class MultivariateRegression(CoefficientPrior, InverseWishartPrior):

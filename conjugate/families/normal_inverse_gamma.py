@@ -6,20 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from conjugate.distributions import (
-    Normal,
-    StudentT,
-)
+from conjugate.distributions import Normal, StudentT
 from conjugate.families.base import Case
 from conjugate.families.forms.normal_inverse_gamma import NormalInverseGammaPrior
-from conjugate.statistics import (
-    Moments,
-    Rows,
-)
-from conjugate.values import (
-    REAL,
-    Array,
-)
+from conjugate.statistics import Moments, Rows
+from conjugate.values import REAL, Array
 
 
 class NormalInverseGamma(NormalInverseGammaPrior):

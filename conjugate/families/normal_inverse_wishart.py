@@ -7,26 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions import (
-    MultivariateNormal,
-    MultivariateStudentT,
-)
+from conjugate.distributions import MultivariateNormal, MultivariateStudentT
 from conjugate.families.base import Case
 from conjugate.families.declaration import checked_size
 from conjugate.families.forms.inverse_wishart import InverseWishartPrior
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    Rows,
-    Scatter,
-)
-from conjugate.values import (
-    POSITIVE,
-    REAL,
-    Array,
-    PositiveDefinite,
-    triangular,
-    with_axes,
-)
+from conjugate.statistics import Rows, Scatter
+from conjugate.values import POSITIVE, REAL, Array, PositiveDefinite, triangular, with_axes
 
 
 class NormalInverseWishart(InverseWishartPrior):

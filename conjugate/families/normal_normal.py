@@ -7,22 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions import (
-    Normal,
-)
+from conjugate.distributions import Normal
 from conjugate.families.base import Case, Family
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    Moments,
-    Rows,
-)
-from conjugate.values import (
-    POSITIVE,
-    REAL,
-    Array,
-    Domain,
-    choose,
-)
+from conjugate.statistics import Moments, Rows
+from conjugate.values import POSITIVE, REAL, Array, Domain, choose
 
 
 class NormalNormal(Family):

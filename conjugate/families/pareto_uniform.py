@@ -7,23 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from conjugate.distributions import (
-    Pareto,
-    Uniform,
-    UniformPareto,
-)
+from conjugate.distributions import Pareto, Uniform, UniformPareto
 from conjugate.families.base import Case, Family
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    Largest,
-    Rows,
-)
-from conjugate.values import (
-    NON_NEGATIVE,
-    POSITIVE,
-    Array,
-    everywhere,
-)
+from conjugate.statistics import Largest, Rows
+from conjugate.values import NON_NEGATIVE, POSITIVE, Array, everywhere
 
 
 class ParetoUniform(Family):
@@ -50,6 +38,7 @@ class ParetoUniform(Family):
     hyperparameters: ClassVar = {"shape": POSITIVE, "minimum": POSITIVE}
     unknowns: ClassVar = {"upper": POSITIVE}
     observed: ClassVar = {"x": POSITIVE}
+    plain_totals = True
     statistics_type = Largest
     improper_domains: ClassVar = {"shape": NON_NEGATIVE, "minimum": NON_NEGATIVE}
     support_hyperparameters = ("minimum",)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from conjugate.families.summarising import summarise
 from conjugate.statistics import Rows
 from conjugate.statistics.chunks import in_threads
 from conjugate.values import Array
@@ -36,7 +37,7 @@ def scores(prior: Family, rows: Rows, *, with_later_rows: bool) -> Array:
         return _score_block(prior, rows, with_later_rows)
     starts = range(0, len(rows), length)
     blocks = np.arange(len(rows)) // length
-    by_block = prior._summarise(replace(rows, groups=blocks, n_groups=_power_of_two(len(starts))))
+    by_block = summarise(prior, replace(rows, groups=blocks, n_groups=_power_of_two(len(starts))))
     priors = _hand_down(prior, by_block, with_later_rows)
 
     def score(start: int) -> Array:

@@ -8,22 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate import distributions
-from conjugate.distributions import (
-    VonMises,
-)
+from conjugate.distributions import VonMises
 from conjugate.families.base import Case, Family
 from conjugate.families.forms.rank import ROUNDING_LEVEL
 from conjugate.families.law import Point
-from conjugate.statistics import (
-    Resultant,
-    Rows,
-)
-from conjugate.values import (
-    NON_NEGATIVE,
-    POSITIVE,
-    Angle,
-    Array,
-)
+from conjugate.statistics import Resultant, Rows
+from conjugate.values import NON_NEGATIVE, POSITIVE, Angle, Array
 
 
 class VonMisesVonMises(Family):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from math import isfinite
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -44,4 +45,8 @@ class Statistics(Value, ABC):
         return self if type(other) is int and other == 0 else NotImplemented
 
     def is_finite(self) -> bool:
-        return all(everywhere(np.isfinite(array)) for array in self.stored.values())
+        for name in self.stored_ndim:
+            array = self.__dict__[name]
+            if not (everywhere(np.isfinite(array)) if array.ndim else isfinite(array)):
+                return False
+        return True

@@ -10,6 +10,8 @@ import numpy as np
 
 from conjugate.values import Array, Shape, with_axes
 
+_WORTH_A_PASS = 2**14
+
 
 @dataclass(slots=True)
 class Rows:
@@ -71,9 +73,9 @@ class Rows:
         return self._sum(self.weights)
 
     def total(self, values: Array) -> Array:
-        """The weighted sum of one value for each row."""
-        if not values.ndim:
-            return values * self.count()
+        """The weighted sum, in float64, of one value for each row or of one for all."""
+        if not getattr(values, "ndim", 0):
+            return self.count() * values
         if self.weights is not None:
             values = values * with_axes(self.weights, values.ndim - len(self.lead))
         return self._sum(values)
@@ -81,7 +83,9 @@ class Rows:
     def tally(self, codes: Array, size: int) -> Array:
         """The total weight of each code from 0 to `size - 1`, along a new last axis."""
         weights = None if self.weights is None else self.weights.ravel()
-        cells = self._cells(self.lead[1:]) * size + codes.astype(np.intp)
+        cells = codes.astype(np.intp, copy=False)
+        if self.batch_shape:
+            cells = cells + self._cells(self.lead[1:]) * size
         counts = np.bincount(cells.ravel(), weights, prod(self.batch_shape) * size)
         return counts.astype(np.float64).reshape(*self.batch_shape, size)
 
@@ -90,17 +94,17 @@ class Rows:
         if self.weights is not None:
             values = np.where(self.weights > 0, values, 0.0)
         if self.groups is None:
-            return values.max(axis=0, initial=0.0)
+            return values.max(axis=0, initial=0).astype(np.float64)
         largest = np.zeros(self.batch_shape)
-        np.maximum.at(largest, self.groups, values)
+        np.maximum.at(largest, self.groups, values.astype(np.float64, copy=False))
         return largest
 
     def _sum(self, values: Array) -> Array:
         if self.groups is None:
-            # NumPy's own sum is slow along the first axis of a narrow array.
-            return np.add.reduce(values) if values.ndim == 1 else np.einsum("i...->...", values)
+            return _column_sums(values)
         shape = (self.n_groups, *values.shape[1:])
-        totals = np.bincount(self._cells(shape[1:]).ravel(), values.ravel(), prod(shape))
+        flat = values.astype(np.float64, copy=False).ravel()
+        totals = np.bincount(self._cells(shape[1:]).ravel(), flat, prod(shape))
         return totals.astype(np.float64, copy=False).reshape(shape)
 
     def _cells(self, shape: Shape) -> Array:
@@ -109,3 +113,14 @@ class Rows:
         if self.groups is None:
             return within
         return with_axes(self.groups, len(shape)) * within.size + within if shape else self.groups
+
+
+def _column_sums(values: Array) -> Array:
+    if len(values) == 1:
+        return np.float64(values[0])
+    # Integers that cannot wrap round add faster as they are.
+    whole = values.dtype == np.int64 and values.size > _WORTH_A_PASS
+    if not (whole and int(values.view(np.uint64).max()) * len(values) < 2**63):
+        values = values.astype(np.float64, copy=False)
+    # NumPy's own sum is slow along the first axis of a narrow array.
+    return np.float64(np.add.reduce(values) if values.ndim == 1 else np.einsum("i...->...", values))

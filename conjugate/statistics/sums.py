@@ -7,7 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from conjugate.statistics.base import Statistics
-from conjugate.values import Array, Shape
+from conjugate.statistics.rows import Rows
+from conjugate.values import Array, Shape, everywhere
+
+# Below this, totals of whole numbers have no rounding, so their differences have none.
+_EXACT = 2.0**53
 
 
 class Sums(Statistics):
@@ -28,6 +32,15 @@ class Trials(Sums):
     stored_ndim: ClassVar = {"successes": 0, "failures": 0}
     successes: Array
     failures: Array
+
+    @classmethod
+    def of(cls, rows: Rows, successes: Array, trials: Array) -> Self:
+        """From whole numbers for each row, or for all."""
+        won = rows.total(successes)
+        if rows.weights is None and everywhere((tried := rows.total(trials)) < _EXACT):
+            return cls.from_stored(successes=won, failures=tried - won)
+        lost = np.subtract(trials, successes, dtype=np.float64)
+        return cls.from_stored(successes=won, failures=rows.total(lost))
 
 
 class Events(Sums):

@@ -13,6 +13,9 @@ type Shape = tuple[int, ...]
 type Rng = np.random.Generator
 type Seed = int | np.random.Generator | np.random.SeedSequence | None
 
+# Up to this size, finding an extreme's position is quicker than starting a reduction.
+_FEW = 4096
+
 
 def position(name: str, index: tuple[Any, ...]) -> str:
     """`x[3, 1]`, or `x` for a scalar."""
@@ -22,6 +25,16 @@ def position(name: str, index: tuple[Any, ...]) -> str:
 def everywhere(mask: Array) -> bool:
     """`np.all(mask)`, at a fraction of its cost on small input."""
     return bool(np.count_nonzero(mask) == mask.size if type(mask) is np.ndarray else mask)
+
+
+def least(values: Array) -> Any:
+    """The smallest entry as a Python number, or NaN if there is one."""
+    return values.item(values.argmin()) if values.size <= _FEW else values.min().item()
+
+
+def greatest(values: Array) -> Any:
+    """The largest entry as a Python number, or NaN if there is one."""
+    return values.item(values.argmax()) if values.size <= _FEW else values.max().item()
 
 
 def choose(condition: Array, if_true: Array, if_false: Array) -> Array:

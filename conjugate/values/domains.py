@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from conjugate.values.arrays import Array, as_numbers, everywhere, position
+from conjugate.values.arrays import Array, as_numbers, everywhere, greatest, least, position
 from conjugate.values.limits import require_dimension, require_room
 
 # Relative to sqrt(S_ii S_jj). An inverse computed in float64 is asymmetric by about this much.
@@ -54,21 +54,24 @@ class Domain:
         below = values <= self.upper if self.has_upper else values < self.upper
         return above & below & (values % 1 == 0) if self.integer else above & below
 
-    def contains_all(self, values: Array) -> bool:
-        """Whether every entry obeys the rule, judged from the extremes where that is enough."""
+    def contains_all(self, values: Array, finite: bool = False) -> bool:
+        """Whether every entry obeys the rule, judged from the extremes where that is enough.
+
+        With `finite`, the caller will find any value that is not finite, which saves a pass.
+        """
         if values.size <= 1:
             return not values.size or bool(self.contains(values.item()))
-        if self.lower == -inf and self.upper == inf and not self.integer:
-            return everywhere(np.isfinite(values))
-        if not (self.contains(values.min().item()) and self.contains(values.max().item())):
+        floating = values.dtype.kind == "f"
+        unsure = floating and not finite
+        if (unsure or self.lower > -inf) and not self.contains(least(values)):
             return False
-        if self.integer and values.dtype.kind == "f":
-            return everywhere(np.rint(values) == values)
-        return True
+        if (unsure or self.upper < inf) and not self.contains(greatest(values)):
+            return False
+        return not (floating and self.integer) or everywhere(np.rint(values) == values)
 
-    def check_entries(self, name: str, values: Array) -> None:
+    def check_entries(self, name: str, values: Array, finite: bool = False) -> None:
         """Raise for the first entry that breaks the rule."""
-        if not self.contains_all(values):
+        if not self.contains_all(values, finite):
             with np.errstate(invalid="ignore"):
                 require(name, values, self.contains(values), self.rule)
 

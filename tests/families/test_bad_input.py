@@ -26,7 +26,7 @@ def late(value):
 
 
 CASES = [
-    (lambda: binomial.update([3, 12], trials=10), "x[1] is 12.0, but x must not exceed trials"),
+    (lambda: binomial.update([3, 12], trials=10), "x[1] is 12, but x must not exceed trials"),
     (lambda: binomial.update([3, -1], trials=10), "x[1] is -1, but x must be a whole number"),
     (lambda: binomial.update([1, 2.5, 3], trials=10), "x[1] is 2.5, but x must be a whole number"),
     (lambda: binomial.update([1, 2], trials=[3, 4, 5]), "trials has 3 rows and x has 2"),
