@@ -1,20 +1,23 @@
 """Times each job beside its peer, with our validation on, and prints Markdown tables.
 
-Run: PEER_PYTHON=... python -m benchmarks.speed [headline] [waits] [families] [layouts]
+Run: PEER_PYTHON=... python -m benchmarks.speed [section [families [operations]]]
+
+The sections `operations` and `growth` take two regular expressions, which pick rows and columns.
 """
 
 import sys
 
-from benchmarks.speed import headline, updates, waits
+from benchmarks.speed import growth, headline, operations, updates, waits
 from benchmarks.speed.harness import print_table
 
 SECTIONS = {
     "headline": lambda: print_table(headline.jobs()),
     "waits": waits.print_table,
-    "families": lambda: print_table(updates.every_family()),
-    "layouts": lambda: print_table(updates.layouts()),
+    "operations": operations.print_tables,
+    "dimensions": lambda: print_table(updates.dimensions()),
+    "growth": growth.print_table,
 }
 
-for name in sys.argv[1:] or SECTIONS:
+for name in sys.argv[1:2] or SECTIONS:
     print(f"\n## {name}\n")
-    SECTIONS[name]()
+    SECTIONS[name](*sys.argv[2:])

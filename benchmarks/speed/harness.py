@@ -37,14 +37,19 @@ class Job:
 def _worker(python):
     command = [python, str(Path(__file__).with_name("worker.py"))]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    return subprocess.Popen(command, text=True, cwd=gettempdir(), **pipes)
+    # The peer must not find this checkout's `conjugate`.
+    path = {"PYTHONPATH": str(Path(__file__).parents[2])} if python == sys.executable else {}
+    return subprocess.Popen(command, text=True, cwd=gettempdir(), env=os.environ | path, **pipes)
 
 
-def seconds(python, setup, statement):
+def measured(python, data, setup, statement, measure="seconds"):
+    """None where the setup raises NotImplementedError, to say that there is no such job."""
     worker = _worker(python)
-    # The other worker's BLAS threads spin for a moment after its last product.
-    sleep(0.2)
-    print(json.dumps([setup, statement]), file=worker.stdin, flush=True)
+    imports = OURS if python == sys.executable else THEIRS
+    if "(n, d)" in data and not data.startswith("n, d = 1,"):
+        # BLAS threads spin for a moment after their last product.
+        sleep(0.12)
+    print(json.dumps([measure, imports + data, setup, statement]), file=worker.stdin, flush=True)
     return json.loads(worker.stdout.readline())
 
 
@@ -62,9 +67,9 @@ def ratio(peer, ours):
 def print_table(jobs):
     print("| Job | Ours | Peer | Its time | Ratio | One read |\n|---|--:|---|--:|--:|--:|")
     for job in jobs:
-        ours = seconds(sys.executable, f"{OURS}{job.data}\n{job.ours[0]}", job.ours[1])
-        read = shown(seconds(sys.executable, OURS + job.data, job.read)) if job.read else ""
+        ours = measured(sys.executable, job.data, *job.ours)
+        read = shown(measured(sys.executable, job.data, "", job.read)) if job.read else ""
         for name, (setup, statement) in (job.peers or {"none": (None, None)}).items():
-            peer = statement and seconds(peer_python(), f"{THEIRS}{job.data}\n{setup}", statement)
+            peer = statement and measured(peer_python(), job.data, setup, statement)
             beside = f"{shown(peer)} | {ratio(peer, ours)}" if peer else " | "
             print(f"| {job.label} | {shown(ours)} | {name} | {beside} | {read} |", flush=True)

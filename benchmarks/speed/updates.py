@@ -62,8 +62,8 @@ UPDATES = {
         "multinomial_dirichlet(x=x.sum(0)",
     ),
     "DirichletMarkov": (
-        "x = rng.integers(d, size=n + 1)",
-        "x[:-1], x[1:]",
+        "x, y = rng.integers(d, size=(2, n))",
+        "x, y",
         ("alpha=np.ones((d, d))", ""),
         "",
     ),
@@ -185,34 +185,20 @@ def is_vector(family):
     return "(n, d)" in UPDATES[family][0]
 
 
-def update_job(family, n, d=10, layout="", label=""):
-    """`layout` is code that rearranges `x`."""
+def update_job(family, n, d=10):
     data, arguments, (ours, theirs), call = UPDATES[family]
     size = f"{n:,} × {d}" if is_vector(family) else f"{n:,}"
     return Job(
-        f"{family}, {size}{label}",
-        f"n, d = {n}, {d}; {data}; {layout}",
+        f"{family}, {size}",
+        f"n, d = {n}, {d}; {data}",
         (f"prior = cj.{family}({ours})", f"prior.update({arguments})"),
         {PEER: (f"prior = {theirs}", f"M.{call}, prior=prior)")} if call else {},
         "np.max(x)" if n > 10_000 else "",
     )
 
 
-def every_family():
-    for family in UPDATES:
-        for n in (1, 1000, 10**6 if is_vector(family) else 10**7):
-            yield update_job(family, n)
-
-
-def layouts():
-    for family, n in (("NormalInverseGamma", 10**7), ("NormalInverseWishart", 10**6)):
-        yield update_job(family, n, layout="x = x.astype('f4')", label=", float32")
-        yield update_job(family, n, layout="x = np.repeat(x, 2, 0)[::2]", label=", strided")
-        yield update_job(family, 10 * n)
-    yield update_job(
-        "NormalInverseWishart", 10**6, layout="x = np.asfortranarray(x)", label=", Fortran order"
-    )
-    for family in ("NormalInverseWishart", "LinearRegression"):
+def dimensions():
+    for family in filter(is_vector, UPDATES):
         for d in (2, 200):
             for n in (1, 1000, 10**7 // d):
                 yield update_job(family, n, d)

@@ -1,21 +1,53 @@
-"""Times statements sent as lines of JSON. It runs in our environment, and in the peer's."""
+"""Measures statements sent as lines of JSON. It runs in our environment, and in the peer's."""
 
 import json
 import sys
+import tracemalloc
+import warnings
+from functools import lru_cache
 from statistics import median
 from timeit import Timer
 
 import numpy as np
 
-for line in sys.stdin:
-    setup, statement = json.loads(line)
+SLOW = 0.15
+
+
+@lru_cache(maxsize=1)
+def made(data):
     names = {"np": np, "rng": np.random.default_rng(20)}
-    with np.errstate(all="ignore"):
-        exec(setup, names)
-        timer = Timer(statement, globals=names)
-        first = timer.timeit(1)
-        once = timer.timeit(1) if first < 5 else first
-        number = max(1, int(0.02 / once))
-        runs = timer.repeat(7 if once < 0.3 else 2, number) if once < 5 else [once]
-    del names, timer
-    print(json.dumps(median(runs) / number), flush=True)
+    exec(data, names)
+    return names
+
+
+def seconds(timer):
+    """The first run warms up, unless it is so long that warming up is lost in it."""
+    once = timer.timeit(1)
+    if once < 20 * SLOW:
+        once = timer.timeit(1)
+    if once > SLOW:
+        return once
+    number = max(1, int(0.004 / once))
+    return median(timer.repeat(7 if once < SLOW / 5 else 3, number)) / number
+
+
+def peak_bytes(timer):
+    tracemalloc.start()
+    timer.timeit(1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+for line in sys.stdin:
+    measure, data, setup, statement = json.loads(line)
+    with warnings.catch_warnings(action="ignore"):
+        scope = dict(made(data))
+        try:
+            exec(setup, scope)
+        except NotImplementedError:
+            found = None
+        else:
+            found = globals()[measure](Timer(statement, globals=scope))
+    del scope
+    print(json.dumps(found), flush=True)
