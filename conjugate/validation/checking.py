@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Integral
 from typing import Any, get_args
 
 from conjugate.families import Family
 from conjugate.families.mixture import Mixture
-from conjugate.validation.findings import Method
-from conjugate.validation.many import check_family, check_members
+from conjugate.validation.findings import FALSE_REFUTATION_RATE, Method
+from conjugate.validation.generated import check_family
+from conjugate.validation.members import check_members
 from conjugate.validation.problem import Problem
 from conjugate.validation.result import CheckResult
 from conjugate.validation.single import Request, check_draws, check_problem
@@ -44,7 +46,7 @@ def check(
         predictive: A function called like a claim that returns the predictive distribution, or a
             function of the new row's covariates that does.
         conditionals: For a PyMC model, Gibbs steps: `{name: f(**other_unknowns) -> distribution}`.
-        draws: A sampler's draws to judge, as a DataTree or `{name: (chain, draw, ...)}`.
+        draws: A sampler's draws to judge, as a DataTree or `{name: (chain, draw, *batch, *event)}`.
         method: "density" or "mcmc" runs that test alone.
         seed: The same seed gives the same result.
     """
@@ -87,10 +89,15 @@ def check(
             )
         return check_family(subject, request, seed)
     problems = Problem.members(subject, data, covariates)
-    if "" not in problems:
-        if draws is not None:
-            raise TypeError("draws= are judged against one posterior: check each group on its own")
-        return check_members(problems, request, seed)
-    if draws is not None:
-        return check_draws(problems[""], draws, seed)
-    return check_problem(problems[""], request, seed)
+    if draws is None:
+        checks = [partial(check_problem, each, request, seed) for each in problems.values()]
+    else:
+        from conjugate.validation.sampler.reading import of_members
+
+        shapes = {name: subject.shape_of(domain.axes) for name, domain in subject.unknowns.items()}
+        own = of_members(draws, subject.update(*data, **covariates).batch_shape, shapes)
+        pairs = zip(problems.values(), own, strict=True)
+        checks = [partial(check_draws, *pair, seed) for pair in pairs]
+    if "" in problems:
+        return checks[0](FALSE_REFUTATION_RATE)
+    return check_members(dict(zip(problems, checks, strict=True)))

@@ -2,12 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from conjugate import distributions
 from conjugate.distributions.base import Distribution
 from conjugate.values import Array, Rng
+
+# SciPy finds these masses from differences of log gammas, which lose digits as the parameters grow.
+# A count cannot be nudged to measure that loss, so the parameters are judged by our own formulas.
+_COUNTS: dict[str, Callable[..., Any]] = {
+    "betabinom": lambda n, a, b: distributions.BetaBinomial(trials=n, alpha=a, beta=b),
+    "betanbinom": lambda n, a, b: distributions.BetaNegativeBinomial(r=n, alpha=a, beta=b),
+    "binom": lambda n, p: distributions.Binomial(trials=n, p=p),
+    "hypergeom": lambda M, n, N: distributions.Hypergeometric(population=M, marked=n, trials=N),
+    "nbinom": lambda n, p: distributions.NegativeBinomial(r=n, odds=np.divide(1 - p, p)),
+    "poisson": lambda mu: distributions.Poisson(rate=mu),
+}
+
+
+def frozen_parts(law: Any) -> tuple[str, dict[str, Array]]:
+    """The name and parameters of a frozen SciPy law of one number. Any other law has neither."""
+    # SciPy has no documented way to these: `dist`, `args` and `kwds` are all that it keeps.
+    if not hasattr(law, "kwds"):
+        return "", {}
+    names = [*(law.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = {"loc": 0.0, **dict(zip(names, law.args, strict=False)), **law.kwds}
+    return law.dist.name, {name: np.asarray(value, float) for name, value in given.items()}
 
 
 class ClaimedLaw:
@@ -37,7 +61,13 @@ class ClaimedLaw:
         """The log density or mass of each event."""
         method = self.law.logpmf if not self.ours and self.discrete else self.law.logpdf
         with np.errstate(all="ignore"):
-            if self.frozen and not hasattr(self.law, "dist"):
+            name, parameters = frozen_parts(self.law)
+            if name in _COUNTS:
+                loc = parameters.pop("loc")
+                # For parameters that ours refuse, SciPy has its own answer, which is mostly NaN.
+                with suppress(ValueError):
+                    return np.asarray(_COUNTS[name](**parameters).logpdf(x - loc))
+            if self.frozen and not hasattr(self.law, "support"):
                 # SciPy's multivariate laws disagree on which axis counts the points.
                 return np.array([method(point) for point in x])
             return np.asarray(method(x))
@@ -45,5 +75,5 @@ class ClaimedLaw:
     def sample(self, count: int, rng: Rng) -> Array:
         if not self.frozen:
             return self.law.sample(count, rng=rng)
-        batch = np.shape(self.law.support()[0]) if hasattr(self.law, "dist") else None
+        batch = np.shape(self.law.support()[0]) if hasattr(self.law, "support") else None
         return self.law.rvs(count if batch is None else (count, *batch), random_state=rng)

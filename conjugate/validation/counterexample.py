@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from pprint import pformat
 from textwrap import indent
 from typing import Any
@@ -15,6 +17,7 @@ from conjugate.validation.problem import Problem
 from conjugate.values import Array, PositiveDefinite
 
 _MAX_TRIES = 60
+_FEW_ROWS = 30
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,16 +50,22 @@ def as_code(case: Case) -> str:
 
 def _literal(value: Any) -> str:
     """Without the last digits, which storing a matrix as its factor disturbs."""
+    array = np.asarray(value)
+    noise = 1e-14 * abs(array).max(initial=0) if array.ndim == 2 and array.dtype == float else 0
 
     def plain(item: Any) -> Any:
         if isinstance(item, list):
             return [plain(entry) for entry in item]
-        if isinstance(item, bool):
+        if isinstance(item, int):
             return item
-        number = float(f"{item:.14g}") if abs(item) > 1e-14 else 0.0
-        return int(number) if number.is_integer() else number
+        number = float(f"{item:.14g}") if abs(item) > noise else 0.0
+        return int(number) if number.is_integer() and abs(number) < 1e15 else number
 
-    return pformat(plain(np.asarray(value).tolist()), width=80, compact=True)
+    listed = plain(array.tolist())
+    runs = [(row, len([*same])) for row, same in groupby(listed)] if array.ndim else []
+    if runs and len(array) > _FEW_ROWS * len(runs):
+        return " + ".join(f"[{row}] * {length}" for row, length in runs)
+    return pformat(listed, width=80, compact=True)
 
 
 def shrink(problem: Problem, still_fails: Callable[[Problem], bool]) -> Problem:
@@ -87,18 +96,12 @@ def shrink(problem: Problem, still_fails: Callable[[Problem], bool]) -> Problem:
 def _fewer_rows(problem: Problem) -> Iterator[Callable[[], Problem]]:
     n = problem.n
     # A case with data teaches more than one without, so the last row stays.
-    parts = [
-        slice(1),
-        slice(2),
-        slice(3),
-        slice(n // 2),
-        slice(n // 2, n),
-        slice(1, n),
-        slice(n - 1),
-    ]
+    parts = [slice(1), slice(2), slice(3), slice(n // 2), slice(n // 2, n)]
+    if n <= _FEW_ROWS:
+        parts += [slice(1, n), slice(n - 1)]
     for part in parts:
         if 0 < len(range(n)[part]) < n:
-            yield lambda part=part: problem.take(part)  # type: ignore[misc]
+            yield partial(problem.take, part)
 
 
 def _fewer_dimensions(problem: Problem) -> Iterator[Callable[[], Problem]]:
@@ -118,7 +121,7 @@ def _fewer_dimensions(problem: Problem) -> Iterator[Callable[[], Problem]]:
 
     for axis, size in prior.sizes.items():
         for smaller in range(1, size):
-            yield lambda axis=axis, smaller=smaller: cut(axis, smaller)  # type: ignore[misc]
+            yield partial(cut, axis, smaller)
 
 
 def _rounder(problem: Problem, name: str) -> Iterator[Callable[[], Problem]]:
@@ -126,15 +129,21 @@ def _rounder(problem: Problem, name: str) -> Iterator[Callable[[], Problem]]:
 
     def rounded(decimals: int) -> Problem:
         if name in problem.columns:
-            column = problem.columns[name].round(decimals) + 0.0
+            column = _rounded(problem.columns[name], decimals)
             return replace(problem, columns=problem.columns | {name: column})
         if name == "weights":
-            weights = None if problem.weights is None else problem.weights.round(decimals)
+            weights = None if problem.weights is None else _rounded(problem.weights, decimals)
             return replace(problem, weights=weights)
-        value = np.round(prior.params[name], decimals) + 0.0
+        value = _rounded(prior.params[name], decimals)
         if isinstance(prior.fields[name], PositiveDefinite) and np.linalg.cond(value) > 1e3:
             raise ValueError("rounding made the matrix nearly singular")
         return replace(problem, prior=type(prior)(**prior.params | {name: value}))
 
     for decimals in (0, 1, 2):
-        yield lambda decimals=decimals: rounded(decimals)  # type: ignore[misc]
+        yield partial(rounded, decimals)
+
+
+def _rounded(values: Array, decimals: int) -> Array:
+    """Far from 1, the decimals are counted from the first digit of the largest value."""
+    place = int(np.floor(np.log10(np.max(np.abs(values), initial=0) or 1)))
+    return np.round(values, decimals - (place if abs(place) > 2 else 0)) + 0.0

@@ -20,15 +20,12 @@ from conjugate.validation.diagnosis import NEGLIGIBLE_SLIP, diagnose, misplaced
 from conjugate.validation.findings import VISIBLE_SLIP, DensityTest, Outcome, Wrong
 from conjugate.validation.points import Probe, probe
 from conjugate.validation.problem import EPSILON, Problem, nudged_family
-from conjugate.validation.recovery import recover, with_true_support
+from conjugate.validation.recovery import Recovered, recover, with_true_support
+from conjugate.validation.rounding import MORE_RERUNS, RERUNS, SAFETY
 from conjugate.validation.user_function import UserFunction
 from conjugate.values import Array, Rng
 from conjugate.values.batched import stack
 
-_RERUNS = 6
-# Before anything is refuted, the claim's rounding is measured more carefully.
-_MORE_RERUNS = 30
-_SAFETY = 4.0
 # Entries of one hyperparameter whose slips are tried.
 _ENTRIES_TRIED = 24
 
@@ -56,12 +53,12 @@ class Comparison:
         """With a tolerance that covers laws which differ from this one by rounding alone."""
         moves = stack(roundings)[:, None].logpdf(**self.seen.points) - self.log_q
         moves = np.where(np.isfinite(moves), abs(moves), 0.0).max(axis=0)
-        own = 16 * EPSILON * abs(self.log_q) + _SAFETY * moves
+        own = 16 * EPSILON * abs(self.log_q) + SAFETY * moves
         return Constancy(self.seen.log_p - self.log_q, self.seen.tolerances + own)
 
     def stored_constancy(self, rng: Rng) -> Constancy:
         """Allowing only for the rounding of storing the law in float64."""
-        return self.constancy([nudged_family(self.law, rng, EPSILON) for _ in range(_RERUNS)])
+        return self.constancy([nudged_family(self.law, rng, EPSILON) for _ in range(RERUNS)])
 
     @cached_property
     def _slips(self) -> dict[str, Array]:
@@ -98,7 +95,7 @@ def density_test(
 ) -> Judgement:
     """Judge `answer`, which `claim` gave. `whose` begins a sentence about it."""
     law, comparison = answer.posterior, None
-    again = ask_again(claim, problem, answer, _RERUNS, rng)
+    again = ask_again(claim, problem, answer, RERUNS, rng)
     wrong = misplaced(problem, answer, with_true_support(law, problem)) if law else {}
     if law and not wrong:
         comparison = Comparison.of(problem, law, rng)
@@ -107,16 +104,19 @@ def density_test(
             found = _agreeing(comparison, constancy, again, whose, rng)
             if found.outcome is not Outcome.UNSTABLE:
                 return Judgement(found)
-    again += ask_again(claim, problem, answer, _MORE_RERUNS, rng)
+    again += ask_again(claim, problem, answer, MORE_RERUNS, rng)
     again += coarsely_rounded(claim, problem, answer, rng)
-    truth = recover(problem, _starts(problem, law, rng), rng) if answer.values else None
+    fitted = recover(problem, _starts(problem, law, rng), rng) if answer.values else None
+    truth = fitted or (_ours_if_it_agrees(problem, rng) if answer.values else None)
     diagnosis = diagnose(problem, answer, again, truth) if truth else None
-    wrong = (diagnosis.wrong if diagnosis else {}) | wrong
+    named = (diagnosis.wrong if diagnosis else {}) | wrong
+    # Our closed form may name a slip, but only the twin may find one.
+    wrong = named if fitted else wrong
     if comparison is None:
-        if not wrong and (diagnosis or any(other.posterior for other in again)):
+        if not named and (diagnosis or any(other.posterior for other in again)):
             return Judgement(_unstable(whose, f"it {answer.fault}"))
         reason = f"{whose} {answer.fault or 'has the wrong support or constants'}."
-        return Judgement(DensityTest(outcome=Outcome.REFUTES, reason=reason), wrong)
+        return Judgement(DensityTest(outcome=Outcome.REFUTES, reason=reason), named)
     constancy = _constancy(comparison, again)
     figures = constancy.figures()
     stable = all(other.posterior or not other.values for other in again)
@@ -127,7 +127,7 @@ def density_test(
             found = _agreeing(comparison, constancy, again, whose, rng)
             return Judgement(_drifting(found, diagnosis.largest_slip, whose))
     reason = f"{whose} is not the posterior of the PyMC model."
-    return Judgement(DensityTest(outcome=Outcome.REFUTES, reason=reason, **figures), wrong)
+    return Judgement(DensityTest(outcome=Outcome.REFUTES, reason=reason, **figures), named)
 
 
 def _constancy(comparison: Comparison, again: list[Answer]) -> Constancy:
@@ -181,3 +181,11 @@ def _starts(problem: Problem, claimed: Family | None, rng: Rng) -> list[Family]:
         *starts,
         prior if prior.proper else generate_prior(type(prior), prior.sizes, rng, **constants),
     ]
+
+
+def _ours_if_it_agrees(problem: Problem, rng: Rng) -> Recovered | None:
+    """For laws too large or too extreme to fit: one comparison with the twin replaces the fit."""
+    ours = Comparison.of(problem, problem.posterior(), rng)
+    if ours.supports_differ or len(ours.log_q) < 2 or not ours.stored_constancy(rng).holds:
+        return None
+    return Recovered(ours.law, [problem.nudged(rng, EPSILON).posterior() for _ in range(RERUNS)])

@@ -13,17 +13,10 @@ from conjugate.validation.density import Comparison
 from conjugate.validation.findings import VISIBLE_SLIP, Outcome, ValueTest
 from conjugate.validation.hints import constant_named
 from conjugate.validation.problem import EPSILON, Problem
-from conjugate.validation.rounding import epsilon_of, reruns, roughness
-from conjugate.validation.user_function import (
-    ClaimError,
-    UserFunction,
-    guarded,
-)
+from conjugate.validation.rounding import MORE_RERUNS, RERUNS, SAFETY, epsilon_of, reruns, roughness
+from conjugate.validation.user_function import ClaimError, UserFunction, guarded
 from conjugate.values import Array, Rng, as_numbers
 
-_RERUNS = 6
-_MORE_RERUNS = 30
-_SAFETY = 4.0
 # Errors below this in a logarithm are never refuted: long sums drift so far unseen.
 _NEGLIGIBLE = 1e-9
 _NEW_OBSERVATIONS = 5
@@ -163,15 +156,15 @@ def _judge(
     epsilon, truth = epsilon_of(claimed), np.broadcast_to(actual.value, claimed.shape)
     floor = actual.error + _NEGLIGIBLE + 64 * EPSILON * abs(truth) + 4 * problem.prior.accuracy
     gaps = claimed - truth
-    for count in (_RERUNS, _MORE_RERUNS):
+    for count in (RERUNS, MORE_RERUNS):
         with np.errstate(invalid="ignore"):
             others = reruns(attempt, lambda values: values, problem, claimed, count, epsilon, rng)
             others = [other for other in others if other is not None]
-            if count == _MORE_RERUNS:
+            if count == MORE_RERUNS:
                 others += [claimed + error for error in roughness(attempt, problem, rng)]
             moves = np.fmax.reduce([epsilon * abs(truth), *(abs(o - claimed) for o in others)])
         lucky = np.isfinite(np.reshape(others, (-1, len(claimed)))).any(axis=0)
-        own = _SAFETY * np.where(np.isfinite(claimed), moves, np.where(lucky, np.inf, 0.0))
+        own = SAFETY * np.where(np.isfinite(claimed), moves, np.where(lucky, np.inf, 0.0))
         tolerance = floor + own
         excess = np.nan_to_num(abs(gaps), nan=1e100, posinf=1e100).clip(max=1e100) / tolerance
         if not (excess > 1).any():

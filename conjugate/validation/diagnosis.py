@@ -13,11 +13,11 @@ from conjugate.validation.findings import Wrong
 from conjugate.validation.hints import hint_for
 from conjugate.validation.problem import Problem
 from conjugate.validation.recovery import Recovered
+from conjugate.validation.rounding import SAFETY
 from conjugate.values import Angle, Array, Domain, PositiveDefinite
 
 #: Slips below this are never named: long sums can drift so far without any rerun showing it.
 NEGLIGIBLE_SLIP = 1e-8
-_SAFETY = 4.0
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,14 @@ def diagnose(problem: Problem, answer: Answer, again: list[Answer], truth: Recov
         reruns = [other.values[name] for other in again if other.values]
         refits = [getattr(law, name) for law in truth.noisy]
         noise = _spread(domain, claimed, reruns) + _spread(domain, actual, refits)
-        allowed = _SAFETY * (noise + answer.epsilon * abs(actual)) + NEGLIGIBLE_SLIP * unit
+        allowed = SAFETY * (noise + answer.epsilon * abs(actual)) + NEGLIGIBLE_SLIP * unit
         gap = _distance(domain, claimed, actual)
         # Whether a value is a number at all may itself be a matter of rounding.
         lucky = np.isfinite(np.reshape(reruns, (-1, *claimed.shape))).any(axis=0)
         off = np.where(np.isfinite(claimed), gap > allowed, ~lucky)
+        if isinstance(domain, PositiveDefinite) and noise.max() > abs(claimed).max() / SAFETY:
+            # Cancellation has left no digits, and an inverse of that may land anywhere.
+            off = np.zeros_like(off)
         largest = max(largest, np.nan_to_num(gap / np.maximum(unit, 1e-300), nan=np.inf).max())
         if off.any():
             wrong[name] = _wrong(problem, name, claimed, actuals, _listed(domain, claimed, off))

@@ -26,7 +26,7 @@ def _amounts(problem: Problem | None) -> dict[str, float]:
 
 
 def _candidates(
-    name: str, actual: Array, others: Mapping[str, Array], problem: Problem | None
+    name: str, claimed: Array, actual: Array, others: Mapping[str, Array], problem: Problem | None
 ) -> Iterator[tuple[str, Array]]:
     """Each hint, with the value that a claim would have if the hint were right."""
     matrix = actual.ndim == 2 and actual.shape[0] == actual.shape[1]
@@ -56,6 +56,21 @@ def _candidates(
     yield "the square, as with variance for sd", actual**2
     yield "the square root, as with sd for variance", np.sqrt(actual)
     yield "the inverse square, as with precision for sd", actual**-2.0
+    jitter, floor, cap = map(_one_digit, (np.max(claimed - actual), claimed.min(), claimed.max()))
+    if 0 < floor < 0.1:
+        yield f"held up at {floor:g}, as by a floor or a jitter", np.maximum(actual, floor)
+    if 0 < jitter < 0.01:
+        yield f"{jitter:g} was added, as with a jitter", actual + jitter
+        if matrix:
+            yield f"{jitter:g} was added to the diagonal", actual + jitter * np.eye(len(actual))
+    if cap >= 100:
+        yield f"held down at {cap:g}, as by a cap", np.minimum(actual, cap)
+    for decimals in range(13):
+        yield f"rounded to {decimals} decimals", actual.round(decimals)
+
+
+def _one_digit(number: float) -> float:
+    return float(f"{number:.0e}")
 
 
 def hint_for(
@@ -65,7 +80,7 @@ def hint_for(
     # The match must explain nearly all of the gap.
     allowed = 1e-5 * np.minimum(np.max(abs(claimed - actual)), np.max(abs(claimed)) + 1e-6)
     with np.errstate(all="ignore"):
-        for hint, candidate in _candidates(name, actual, truth, problem):
+        for hint, candidate in _candidates(name, np.asarray(claimed), actual, truth, problem):
             if np.all(abs(candidate - claimed) <= allowed):
                 return hint
     return ""

@@ -10,9 +10,15 @@ import numpy as np
 from conjugate.validation.problem import Problem
 from conjugate.values import Array, Rng
 
+RERUNS = 6
+#: Before anything is refuted, the claim's rounding is measured more carefully.
+MORE_RERUNS = 30
+#: A claim's rounding is taken to be at most this many times the largest that reruns show.
+SAFETY = 4.0
 # Wider than float32's rounding, and so short that a formula's third derivative does not show.
 _GLIDE = 2e-5
-_GLIDES = 5
+# One line in three meets a staircase in step, and shows nothing.
+_GLIDES = 12
 
 
 def epsilon_of(*values: Any) -> float:

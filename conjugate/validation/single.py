@@ -86,13 +86,13 @@ def check_problem(
     )
 
 
-def check_draws(problem: Problem, draws: Any, seed: int) -> CheckResult:
+def check_draws(problem: Problem, draws: Any, seed: int, level: float) -> CheckResult:
     """Judge someone else's draws against the exact posterior."""
     from conjugate.validation.sampler import Target, judge_draws
 
     posterior = problem.posterior()
     posterior.require_proper("density to check")
-    test = judge_draws(Target.of_family(posterior), draws, seed=seed)
+    test = judge_draws(Target.of_family(posterior), draws, seed=seed, level=level)
     verdict, reason = verdict_of(None, test)
     return CheckResult(
         subject=f"Draws for {problem.title}",

@@ -1,4 +1,4 @@
-"""Calling a user's derivation, and calling it again to see how it rounds."""
+"""Calling a user's function of the data."""
 
 from __future__ import annotations
 
@@ -46,22 +46,30 @@ class UserFunction:
         kinds = [parameter.kind for parameter in self.signature.parameters.values()]
         return self.names(keyword) or inspect.Parameter.VAR_KEYWORD in kinds
 
-    def __call__(self, problem: Problem) -> Any:
-        case = problem.case()
-        defaults = problem.prior.covariate_defaults
-        covariates = {
+    def arguments(
+        self, problem: Problem, *, with_prior: bool = True, **more: Any
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Those of a call. A covariate at its default is passed only if the function takes it."""
+        case, defaults = problem.case(), problem.prior.covariate_defaults
+        keywords = more | {
             name: column
             for name, column in case.covariates.items()
             if name not in defaults or self.takes(name) or (column != defaults[name]).any()
         }
+        positional = {"prior": case.prior} if with_prior else {}
+        positional |= zip(case.prior.observed, case.data, strict=True)
         try:
-            self.signature.bind(case.prior, *case.data, **covariates)
+            self.signature.bind(*positional.values(), **keywords)
         except TypeError as error:
-            call = ", ".join(["prior", *case.prior.observed, *(f"{n}=..." for n in covariates)])
+            call = ", ".join([*positional, *(f"{name}=..." for name in keywords)])
             raise TypeError(
                 f"{self.role} must accept the call {self.role}({call}): {error}"
             ) from None
-        return guarded(self.function, case.prior, *case.data, **covariates)
+        return tuple(positional.values()), keywords
+
+    def __call__(self, problem: Problem) -> Any:
+        positional, keywords = self.arguments(problem)
+        return guarded(self.function, *positional, **keywords)
 
 
 def guarded(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arviz import from_dict
 from numpy.lib.recfunctions import structured_to_unstructured
 
 import conjugate as cj
@@ -55,6 +56,19 @@ def test_someone_elses_draws():
     rng = np.random.default_rng(0)
     assert cj.check(coin, flips, draws={"p": rng.beta(6.5, 2.5, (4, 1000))})
     assert cj.check(coin, flips, draws={"p": rng.beta(5, 2, (4, 1000))}).verdict == "refuted"
+
+
+def test_draws_for_groups_are_judged_one_by_one():
+    groups = [0, 2, 0, 2, 2]
+    p = np.random.default_rng(0).beta([4.5, 2.5, 4.5], [1.5, 1.5, 2.5], (4, 1000, 3))
+    assert cj.check(coin, flips, groups=groups, draws={"p": p})
+    swapped = cj.check(coin, flips, groups=groups, draws={"p": p[..., [0, 2, 1]]})
+    assert [part.verdict for part in swapped.parts] == ["confirmed", "refuted", "refuted"]
+    stats = {"diverging": np.eye(4, 1000, dtype=bool)}
+    diverged = from_dict({"posterior": {"p": p}, "sample_stats": stats})
+    assert cj.check(coin, flips, groups=groups, draws=diverged).verdict == "inconclusive"
+    with pytest.raises(ValueError, match=r"must have shape \(chain, draw, 3\)"):
+        cj.check(coin, flips, groups=groups, draws={"p": p[..., 0]})
 
 
 def test_heights_and_weights(shared_data):

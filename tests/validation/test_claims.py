@@ -10,6 +10,7 @@ from scipy import special, stats
 import conjugate as cj
 from benchmarks.derivations.formulas import FORMULAS, VARIANTS, as_claim
 from conjugate.testing import assert_confirmed
+from conjugate.validation.claimed_law import ClaimedLaw
 from tests.support.cases import rng_for
 
 niw = cj.NormalInverseWishart.example()
@@ -216,6 +217,97 @@ def test_a_right_claim_holds_for_all_inputs():
     assert len(result.parts) == 40
     assert sum(part.trace is not None for part in result.parts) == 3
     assert {0, 1, 200} <= {len(part.case.data[0]) for part in result.parts}
+
+
+@pytest.mark.parametrize(
+    ("family", "old", "new", "name", "hint"),
+    [
+        ("NormalNormal", "total**-0.5", "max(total**-0.5, 1e-3)", "sd", "floor"),
+        ("NormalNormal", "total**-0.5", "round(total**-0.5, 3)", "sd", "rounded to 3 decimals"),
+        ("InverseGammaNormal", "scale + ", "1e-12 + scale + ", "scale", "jitter"),
+        ("InverseGammaNormal", "n / 2", "min(n, 1000) / 2", "shape", ""),
+        (
+            "InverseWishartNormal",
+            "scatter + ",
+            "1e-13 * np.eye(d) + scatter + ",
+            "scatter",
+            "1e-13",
+        ),
+        ("GammaGamma", "shape + n * k", "min(shape + n * k, 1e6)", "shape", "cap"),
+        ("GammaPoisson", "exposure.sum()", "exposure.clip(1e-6).sum()", "rate", ""),
+        ("GammaPoisson", "x.sum()", "x.astype(np.int16).clip(0).sum()", "shape", ""),
+    ],
+)
+def test_floors_caps_and_jitters_are_refuted_for_all_inputs(family, old, new, name, hint):
+    claim = slipped(family, old, new)
+    result = cj.check(getattr(cj, family), claim=claim, method="density")
+    assert (result.verdict, list(result.wrong)) == ("refuted", [name]), result
+    assert hint in result.wrong[name].hint
+    *setup, call = str(result.counterexample).splitlines()
+    assert len(setup) < 12
+    names = {"cj": cj, "claim": claim}
+    exec("\n".join(setup), names)
+    again = eval(call[:-1] + ", method='density')", names)
+    np.testing.assert_allclose(again.wrong[name].actual, result.wrong[name].actual)
+
+
+def test_right_algebra_that_overflows_far_from_1_is_confirmed_with_a_note():
+    def evidence(prior, x):
+        after = special.beta(prior.alpha + x.sum(), prior.beta + (1 - x).sum())
+        return np.log(after / special.beta(prior.alpha, prior.beta))
+
+    result = assert_confirmed(cj.BetaBernoulli, evidence=evidence, method="density")
+    assert "no valid result" in result.notes[0]
+
+
+def test_a_matrix_that_cancellation_has_ruined_is_not_refuted():
+    mean = np.array([1.1042620e9, 4.4090901e8])
+    prior = cj.NormalInverseWishart(mean=mean, kappa=0.7, df=10.9, scatter=[[1.3, 0.1], [0.1, 2]])
+    for formula in VARIANTS["NormalInverseWishart"]:
+        for seed in range(5):
+            x = mean + rng_for(seed).normal(0, 0.4, (7, 2))
+            result = cj.check(prior, x, claim=as_claim(formula), method="density")
+            assert result.verdict == "inconclusive", result
+
+
+def test_a_law_too_large_to_fit_is_diagnosed_only_by_a_closed_form_that_the_twin_bears_out(
+    monkeypatch,
+):
+    x = rng_for().normal(size=(40, 24))
+    prior = cj.InverseWishartNormal(mean=np.ones(24), df=30.5, scatter=np.eye(24))
+    claim = slipped("InverseWishartNormal", "df + n", "df + n - 1")
+    result = cj.check(prior, x, claim=claim, method="density")
+    assert {name: wrong.actual for name, wrong in result.wrong.items()} == {"df": 70.5}
+    monkeypatch.setattr(cj.InverseWishartNormal, "update", lambda self, *_, **__: self)
+    result = cj.check(prior, x, claim=claim, method="density")
+    assert (result.verdict, result.wrong) == ("refuted", {})
+
+
+def test_scipys_rounding_of_a_mass_does_not_refute_its_parameters():
+    import pymc as pm
+
+    with pm.Model() as model:
+        pm.Bernoulli("z", 0.25)
+    for beta, verdict in [(3e9, "confirmed"), (3.0001e9, "refuted")]:
+        claim = {"z": stats.betabinom(1, 1e9, b=beta)}
+        assert cj.check(model, claim=claim, method="density").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        stats.betabinom(7, 2.5, 1.5),
+        stats.betanbinom(3, 4.5, b=1.5),
+        stats.binom([[4], [6]], 0.3, 2),
+        stats.hypergeom(20, 7, 12),
+        stats.nbinom(p=0.3, n=2.5, loc=1),
+        stats.poisson(2.5),
+        stats.poisson(-1),
+    ],
+)
+def test_scipys_counts_are_read_in_scipys_conventions(law):
+    x = np.arange(-1, 12, 0.5)
+    np.testing.assert_allclose(ClaimedLaw(law, "law").logpdf(x), law.logpmf(x), rtol=1e-12)
 
 
 def nig_evidence(prior, x):

@@ -1,12 +1,17 @@
 """Every registered family against its PyMC twin."""
 
+from contextlib import nullcontext, suppress
+
 import numpy as np
 import pytest
 
 import conjugate as cj
 from benchmarks.derivations.formulas import FORMULAS, right_claims, slips, truly_wrong
+from conjugate.validation.extremes import extremes
 from conjugate.validation.problem import Problem
-from tests.support.cases import case_for, every_family
+from conjugate.validation.single import Request, check_problem
+from conjugate.validation.user_function import UserFunction, closed_form
+from tests.support.cases import case_for, every_family, rng_for
 
 pytestmark = every_family
 
@@ -28,6 +33,19 @@ def test_generated_cases_are_confirmed_by_density(family, n, size):
     weights = np.linspace(0, 2, n) if family.takes_weights and n > 2 else None
     result = check(case, method="density", weights=weights)
     assert result.verdict == "confirmed", result
+
+
+def test_right_formulas_are_not_refuted_far_from_1(family):
+    claim = right_claims(family)[0] if family.__name__ in FORMULAS else closed_form
+    request = Request(UserFunction(claim, "claim"), method="density")
+    problem = Problem.of(case_for(family, 7, 2))
+    verdicts = []
+    for extreme in extremes(problem, rng_for(family.__name__)):
+        # Quadrature refuses what it cannot compute.
+        with suppress(ValueError) if family.accuracy else nullcontext():
+            verdicts.append(check_problem(extreme, request, 0).verdict)
+    assert "confirmed" in verdicts
+    assert "refuted" not in verdicts
 
 
 def test_the_predictive_is_confirmed(family):

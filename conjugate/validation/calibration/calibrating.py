@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
@@ -15,9 +14,9 @@ from conjugate.validation.calibration.ranks import LEAST_ESS, MOST_DRAWS, Imposs
 from conjugate.validation.calibration.result import Calibration
 from conjugate.validation.calibration.simulation import Simulator
 from conjugate.validation.findings import FALSE_REFUTATION_RATE, Verdict
-from conjugate.validation.problem import Problem
 from conjugate.validation.sampler.discrepancy import stated
-from conjugate.values import Array, Rng
+from conjugate.validation.user_function import UserFunction
+from conjugate.values import Array
 from conjugate.values.limits import require_room
 from conjugate.values.progress import progress
 
@@ -54,8 +53,10 @@ def calibrate(
     _check_arguments(prior, sampler, n=n, simulations=simulations, seed=seed)
     simulator, ranker = Simulator(prior, n, covariates), Ranker(prior)
     require_room("these ranks", simulations * len(ranker.labels))
-    call, subject = _caller(sampler), f"Calibration on {type(prior).__name__} (n = {n:,})"
+    subject = f"Calibration on {type(prior).__name__} (n = {n:,})"
     for_data, for_sampler, for_ranks = np.random.default_rng(seed).spawn(3)
+    function = UserFunction(sampler, "sampler")
+    seeded: dict[str, Any] = {"rng": for_sampler} if function.names("rng") else {}
     ranks = np.empty((len(ranker.labels), simulations))
     kept = np.empty(ranks.shape, dtype=int)
     with progress(subject) as report:
@@ -69,7 +70,8 @@ def calibrate(
                     f"the covariates do not suit it: {error}"
                 ) from None
             try:
-                output = call(problem, for_sampler)
+                data, keywords = function.arguments(problem, with_prior=False, **seeded)
+                output = sampler(*data, **keywords)
                 with np.errstate(all="ignore"):
                     ranks[:, i], kept[:, i] = ranker.ranks(truth, problem, output, for_ranks)
             except ImpossibleDraw as error:
@@ -116,30 +118,6 @@ def _check_arguments(prior: Any, sampler: Any, **counts: Any) -> None:
         if not isinstance(value, Integral) or value < least:
             raise ValueError(f"{name} is {value!r}, but must be a whole number, {least} or more")
     require_room("the log likelihoods of one data set", counts["n"] * MOST_DRAWS)
-
-
-def _caller(sampler: Callable[..., Any]) -> Callable[[Problem, Rng], Any]:
-    signature = inspect.signature(sampler)
-
-    def call(problem: Problem, rng: Rng) -> Any:
-        case, defaults = problem.case(), problem.prior.covariate_defaults
-        keywords = {
-            name: column
-            for name, column in case.covariates.items()
-            if name not in defaults
-            or name in signature.parameters
-            or (column != defaults[name]).any()
-        }
-        if "rng" in signature.parameters:
-            keywords["rng"] = rng
-        try:
-            signature.bind(*case.data, **keywords)
-        except TypeError as error:
-            wanted = ", ".join([*case.prior.observed, *(f"{name}=..." for name in keywords)])
-            raise TypeError(f"sampler must accept the call sampler({wanted}): {error}") from None
-        return sampler(*case.data, **keywords)
-
-    return call
 
 
 def _judge(labels: list[str], bands: Bands, kept: Array, shift: float) -> tuple[Verdict, str]:

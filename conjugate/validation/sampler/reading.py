@@ -81,6 +81,21 @@ def as_trace(draws: Any, arrays: Mapping[str, Array]) -> Any:
     return DataTree.from_dict({"posterior": posterior.assign_coords(coords)})
 
 
+def of_members(draws: Any, batch: Shape, shapes: Mapping[str, Shape]) -> list[Any]:
+    """The draws of each member of a batch. A divergence of the run counts against them all."""
+    if not batch:
+        return [draws]
+    arrays = read_draws(draws, {name: (*batch, *shape) for name, shape in shapes.items()})
+    members = [
+        as_trace(None, {name: array[:, :, *index] for name, array in arrays.items()})
+        for index in np.ndindex(batch)
+    ]
+    if _is_tree(draws) and "sample_stats" in draws.children:
+        for member in members:
+            member["sample_stats"] = draws["sample_stats"]
+    return members
+
+
 def count_divergences(trace: Any) -> int:
     """0 if the sampler reports none."""
     stats = trace.children.get("sample_stats", ())

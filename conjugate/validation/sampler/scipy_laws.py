@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from conjugate.distributions.dirichlet import Dirichlet
-from conjugate.distributions.gamma import Gamma
 from conjugate.distributions.inverse_wishart import InverseWishart
 from conjugate.distributions.matrix_normal import MatrixNormal, MatrixStudentT
 from conjugate.distributions.multinomial import Multinomial
 from conjugate.distributions.multivariate_normal import MultivariateNormal
 from conjugate.distributions.multivariate_t import MultivariateStudentT
 from conjugate.distributions.von_mises import VonMises
-from conjugate.validation.claimed_law import ClaimedLaw
-from conjugate.values import Array, Shape, triangular
+from conjugate.distributions.wishart import Wishart
+from conjugate.validation.claimed_law import ClaimedLaw, frozen_parts
+from conjugate.values import Array, Shape
 
 
 class ScipyScalar:
@@ -40,45 +40,15 @@ class ScipyScalar:
         return self._quantile(0.5 - prob / 2), self._quantile(0.5 + prob / 2)
 
 
-class Wishart:
-    """The law of a matrix whose inverse is `inverse`. Only its diagonal has quantiles."""
-
-    batch_shape: Shape = ()
-
-    def __init__(self, law: Any) -> None:
-        self.event_shape: Shape = law.scale.shape
-        self.inverse = InverseWishart.from_stored(
-            df=law.df, factor=triangular.inverse_factor(np.linalg.cholesky(law.scale, upper=True))
-        )
-        self._law = law
-
-    def components(self) -> Wishart:
-        return self
-
-    def diagonal(self) -> Gamma:
-        return Gamma(shape=self._law.df / 2, rate=0.5 / np.diag(self._law.scale))
-
-    def mean(self) -> Array:
-        return np.reshape(self._law.mean(), self.event_shape)
-
-    def sd(self) -> Array:
-        return np.sqrt(np.reshape(self._law.var(), self.event_shape))
-
-    def interval(self, prob: float) -> tuple[Array, Array]:
-        on_diagonal = np.eye(self.event_shape[0], dtype=bool)
-        lower, upper = (np.where(on_diagonal, q, np.nan) for q in self.diagonal().interval(prob))
-        return lower, upper
-
-
 def testable(law: Any, name: str) -> Any:
     """`law` as one of ours, or as something that answers like one."""
     claimed = ClaimedLaw(law, f"the claim for {name}")
     if claimed.ours:
         return law
-    if getattr(getattr(law, "dist", None), "name", None) == "vonmises":
+    kind, given = frozen_parts(law)
+    if kind == "vonmises":
         # SciPy's cdf is not confined to [0, 1]: it gains 1 with each turn.
-        given = dict(zip(("kappa", "loc"), law.args, strict=False)) | law.kwds
-        return VonMises(direction=given.get("loc", 0.0), concentration=given["kappa"])
+        return VonMises(direction=given["loc"], concentration=given["kappa"])
     if hasattr(law, "support"):
         return ScipyScalar(claimed)
     if type(law) not in _conversions():
@@ -97,7 +67,7 @@ def _conversions() -> dict[type, Callable[[Any], Any]]:
     return {
         type(stats.dirichlet([1, 1])): lambda law: Dirichlet(alpha=law.alpha),
         type(stats.multinomial(1, [0.5, 0.5])): lambda law: Multinomial(trials=law.n, p=law.p),
-        type(stats.wishart(1, 1)): Wishart,
+        type(stats.wishart(1, 1)): lambda law: Wishart(df=law.df, scale=law.scale),
         type(stats.invwishart(1, 1)): lambda law: InverseWishart(df=law.df, scatter=law.scale),
         type(stats.multivariate_normal()): lambda law: MultivariateNormal(
             mean=law.mean, cov=law.cov

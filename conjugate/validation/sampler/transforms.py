@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import betainc, chdtrc, ndtr, stdtr
 
 from conjugate.distributions.dirichlet import Dirichlet
+from conjugate.distributions.gamma import Gamma
 from conjugate.distributions.inverse_wishart import InverseWishart
 from conjugate.distributions.matrix_normal import MatrixNormal, MatrixStudentT
 from conjugate.distributions.multivariate import with_diagonal
@@ -20,9 +21,9 @@ from conjugate.distributions.multivariate_normal import MultivariateNormal
 from conjugate.distributions.multivariate_t import MultivariateStudentT
 from conjugate.distributions.nested import Stacked
 from conjugate.distributions.von_mises import VonMises
+from conjugate.distributions.wishart import Wishart
 from conjugate.validation.sampler.matrices import factorable
 from conjugate.validation.sampler.rounding import simplex_floor, uniforms
-from conjugate.validation.sampler.scipy_laws import Wishart
 from conjugate.values import Array, Rng
 from conjugate.values import triangular as tri
 
@@ -51,9 +52,15 @@ def _(law: VonMises, x: Array, rng: Rng, floor: Array) -> Array:
 
 
 @of_entries.register
-def _(law: InverseWishart | Wishart, x: Array, rng: Rng, floor: Array) -> Array:
+def _(law: InverseWishart, x: Array, rng: Rng, floor: Array) -> Array:
     # The other entries' cdfs need quadrature. Slopes stand in for them.
     return with_diagonal(np.full(x.shape, np.nan), uniforms(law.diagonal(), tri.diagonal(x), rng))
+
+
+@of_entries.register
+def _(law: Wishart, x: Array, rng: Rng, floor: Array) -> Array:
+    diagonal = Gamma(shape=law.df[..., None] / 2, rate=0.5 / tri.diagonal(law.scale))
+    return with_diagonal(np.full(x.shape, np.nan), uniforms(diagonal, tri.diagonal(x), rng))
 
 
 @singledispatch
@@ -133,7 +140,7 @@ def _(law: InverseWishart, x: Array, rng: Rng, dtype: Any) -> list[View]:
 @jointly.register
 def _(law: Wishart, x: Array, rng: Rng, dtype: Any) -> list[View]:
     x, spoilt = factorable(x)
-    views = jointly(law.inverse, np.where(spoilt, np.nan, np.linalg.inv(x)), rng, dtype)
+    views = jointly(law.inverse(), np.where(spoilt, np.nan, np.linalg.inv(x)), rng, dtype)
     return [view._replace(how=f" of the inverse{view.how}") for view in views]
 
 

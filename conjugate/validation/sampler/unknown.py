@@ -12,9 +12,9 @@ from conjugate.distributions.dirichlet import Dirichlet
 from conjugate.distributions.inverse_wishart import InverseWishart
 from conjugate.distributions.nested import Stacked
 from conjugate.distributions.von_mises import VonMises
+from conjugate.distributions.wishart import Wishart
 from conjugate.validation.sampler.matrices import definiteness, on_unit_scale
 from conjugate.validation.sampler.rounding import blur, edges, simplex_floor
-from conjugate.validation.sampler.scipy_laws import Wishart
 from conjugate.values import REAL, Angle, Array, Domain, PositiveDefinite, Shape, Simplex, position
 from conjugate.values.domains import SIMPLEX_TOLERANCE
 
