@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import wraps
 from math import prod
-from typing import Any, cast
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate.values import Array, Rng, Seed, Shape, Value
 from conjugate.values.batched import Lineage, Provenance
+from conjugate.values.blocks import BLOCK_SIZE, block_of, in_blocks
 from conjugate.values.limits import require_room
 
 
@@ -42,6 +43,14 @@ class Distribution(Value, ABC):
         """The density, or the mass if discrete."""
         return np.exp(self.logpdf(x))
 
+    @property
+    def pmf(self) -> NoReturn:
+        raise AttributeError("there is no pmf: pdf gives the mass of a discrete distribution")
+
+    @property
+    def logpmf(self) -> NoReturn:
+        raise AttributeError("there is no logpmf: logpdf gives the log mass of a discrete one")
+
     @abstractmethod
     def mean(self) -> Array:
         """The mean: inf or NaN, as in SciPy, where it does not exist."""
@@ -60,9 +69,30 @@ class Distribution(Value, ABC):
 
     def sample(self, size: int | Shape = (), *, rng: Seed = None) -> Array:
         """Independent draws of shape `(*size, *batch, *event)`."""
-        shape = np.broadcast_shapes(size) + self.batch_shape
-        require_room("these draws", prod(shape + self.event_shape))
-        return np.asarray(self._sample(shape, np.random.default_rng(rng)))[()]
+        return self._draw(type(self)._sample, size, rng)
+
+    def _draw(
+        self, sampler: Callable[[Self, Shape, Rng], Array], size: int | Shape, seed: Seed
+    ) -> Array:
+        """`sampler(law, shape, rng)`. Each block of a long result has a stream of its own."""
+        shape = (
+            () if type(size) is tuple and not size else np.broadcast_shapes(size)
+        ) + self.batch_shape
+        rng, each = np.random.default_rng(seed), prod(self.event_shape)
+        require_room("these draws", prod(shape) * each)
+        if prod(shape) * each <= BLOCK_SIZE or not shape:
+            return np.asarray(sampler(self, shape, rng))[()]
+        entropy = rng.integers(2**63, size=2).tolist()
+
+        def draw(index: tuple[slice, ...]) -> Array:
+            spans = [range(n)[part] for n, part in zip(shape, index, strict=True)]
+            stream = np.random.SeedSequence(entropy, spawn_key=[span.start for span in spans])
+            law = block_of(self, self.batch_shape, index)
+            return sampler(
+                law, tuple(map(len, spans)), np.random.Generator(np.random.SFC64(stream))
+            )
+
+        return in_blocks(draw, shape, self.event_shape, each)
 
     @abstractmethod
     def _sample(self, shape: Shape, rng: Rng) -> Array:

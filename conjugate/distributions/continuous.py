@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
@@ -21,45 +20,45 @@ class ContinuousDistribution(ScalarDistribution):
 
     def _hdi(self, prob: Array) -> tuple[Array, Array]:
         # Split what is left out between the tails so that the ends have equal densities.
-        def ends(law: ScalarDistribution, split: Array, prob: Array) -> tuple[Array, Array]:
-            below, above = (1 - prob) * expit(np.sinh(split)), (1 - prob) * expit(-np.sinh(split))
-            return (
-                law._quantile_anywhere(below, prob + above),
-                law._quantile_anywhere(prob + below, above),
-            )
-
-        def imbalance(law: ScalarDistribution, split: Array, prob: Array) -> Array:
-            lower, upper = ends(law, split, prob)
-            return np.nan_to_num(law.logpdf(lower) - law.logpdf(upper))
+        def balanced(law: ContinuousDistribution, prob: Array) -> Array:
+            return law._level_split(prob, -_SPLIT_REACH, _SPLIT_REACH)
 
         mode, (least, greatest) = self.mode(), self._support()
         # A mode that is not unique is a flat density, which gets the central interval.
         split = choose(mode == least, -np.inf, choose(mode == greatest, np.inf, 0.0))
-        split = self._where(
-            (mode > least) & (mode < greatest) & (prob > 0),
-            lambda law, prob: law._root(imbalance, _SPLIT_REACH, prob),
-            split,
-            prob,
-        )
-        return ends(self, split, prob)
+        inner = (mode > least) & (mode < greatest) & (prob > 0)
+        return self._ends(self._where(inner, balanced, split, prob), prob)
 
-    def _root(self, rising: Callable[..., Array], reach: float, *arguments: Array) -> Array:
-        """Where `rising(law, x, *arguments)` crosses 0 for |x| <= reach, or the nearer end."""
+    def _ends(self, split: Array, prob: Array) -> tuple[Array, Array]:
+        """The interval that holds `prob`, whose tails have the log odds sinh(split)."""
+        below, above = (1 - prob) * expit(np.sinh(split)), (1 - prob) * expit(-np.sinh(split))
+        return (
+            self._quantile_anywhere(below, prob + above),
+            self._quantile_anywhere(prob + below, above),
+        )
+
+    def _imbalance(self, lower: Array, upper: Array) -> Array:
+        """Positive where the density is higher at the lower end, and never huge."""
+        gap = np.subtract(*self.logpdf(np.stack([lower, upper])))
+        return np.arcsinh(np.nan_to_num(gap))
+
+    def _level_split(self, prob: Array, low: Array, high: Array, within: float = 1e-15) -> Array:
+        """The split in [low, high] whose ends have equal densities, or else the nearer limit."""
         from scipy.optimize.elementwise import find_root
 
-        def bounded(x: Array, *columns: Array) -> Array:
-            law = self.from_stored(
-                **dict(zip(self.stored_ndim, map(np.array, columns), strict=False))
-            )
-            return np.arcsinh(np.nan_to_num(rising(law, x[()], *columns[len(self.stored_ndim) :])))
+        shape, laws, probs = self._flat(prob)
+
+        def imbalance(split: Array, entries: Array) -> Array:
+            law = laws._part(entries)
+            return law._imbalance(*law._ends(split[()], probs[entries]))
 
         found = find_root(
-            bounded,
-            (-reach, reach),
-            args=(*self.stored.values(), *arguments),
-            tolerances={"xatol": 1e-20, "xrtol": 1e-15, "fatol": 1e-15},
+            imbalance,
+            (low, high),
+            args=(np.arange(probs.size).reshape(shape),),
+            tolerances={"xatol": within, "xrtol": 1e-15, "fatol": 1e-15},
         )
-        return choose(found.success, found.x, choose(found.f_bracket[0] > 0, -reach, reach))
+        return choose(found.success, found.x, choose(found.f_bracket[0] > 0, low, high))
 
 
 class HazardDistribution(ContinuousDistribution):

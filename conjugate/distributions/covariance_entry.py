@@ -24,6 +24,7 @@ from conjugate.distributions.numerical import invert_tails, peak_between
 from conjugate.distributions.special import deviance, log_beta
 from conjugate.distributions.special.elementwise import branch, choose, in_chunks, quiet, times_exp
 from conjugate.distributions.special.incomplete_gamma import log_gamma_density, log_gamma_tail
+from conjugate.distributions.special.interpolation import interpolated
 from conjugate.distributions.special.log_gamma import log_gamma_draws
 from conjugate.values import POSITIVE, UNIT, Array, Rng, Shape
 from conjugate.values import triangular as tri
@@ -31,8 +32,10 @@ from conjugate.values import triangular as tri
 _CORRELATION = replace(UNIT, rule="lie in [-1, 1]", lower=-1.0)
 # Halving the step about squares the error, so two sums this close leave far less.
 _AGREEMENT = 1e-7
-_FIRST_STEPS, _MOST_STEPS = 16, 2**14
+_FIRST_STEPS, _MOST_STEPS = 64, 2**14
 _CHUNK = 512
+# Of a quantile, in standard deviations.
+_INTERPOLATION_ERROR = 2e-9
 # Below this the integrands underflow.
 _NEGLIGIBLE = 1e-280
 
@@ -112,13 +115,19 @@ class CovarianceEntry(ContinuousDistribution):
             *(y, m, rho),
         )
 
+    def interval(self, prob: ArrayLike = 0.95) -> tuple[Array, Array]:
+        # The upper end is the lower end of the mirrored law, so one search finds both.
+        tail = 0.5 - 0.5 * self._argument("prob", prob, UNIT)
+        ndim = max(tail.ndim, len(self.batch_shape))
+        signs = np.array([1.0, -1.0]).reshape(2, *(1,) * ndim)
+        lower, upper = signs * self.with_stored(correlation=signs * self.correlation).ppf(tail)
+        return lower, upper
+
     def _quantile(self, p: Array, q: Array) -> Array:
-        # The entries of a symmetric matrix come in pairs, so each problem is solved once.
-        columns = np.stack(np.broadcast_arrays(self.df, self.correlation, p, q), axis=-1)
-        distinct, inverse = np.unique(columns.reshape(-1, 4), axis=0, return_inverse=True)
-        m, rho, p, q = distinct.T
-        standard = branch(abs(rho) == 1, _variance_quantile, _covariance_quantile, m, rho, p, q)
-        return self.scale * standard[inverse].reshape(columns.shape[:-1])
+        sign = choose(p <= q, 1.0, -1.0)
+        m, rho, tail = np.broadcast_arrays(self.df, sign * self.correlation, np.minimum(p, q))
+        standard = branch(abs(rho) == 1, _variance_quantile, _covariance_quantile, m, rho, tail)
+        return sign * self.scale * standard
 
     @quiet
     def _sample(self, shape: Shape, rng: Rng) -> Array:
@@ -135,18 +144,27 @@ def _variance(m: Array) -> InverseGamma:
     return InverseGamma.from_stored(shape=m / 2, scale=0.5)
 
 
-def _variance_quantile(m: Array, rho: Array, p: Array, q: Array) -> Array:
-    return rho * _variance(m)._quantile(np.where(rho > 0, p, q), np.where(rho > 0, q, p))
+def _variance_quantile(m: Array, rho: Array, tail: Array) -> Array:
+    below, above = np.where(rho > 0, (tail, 1 - tail), (1 - tail, tail))
+    return rho * _variance(m)._quantile(below, above)
 
 
-def _covariance_quantile(m: Array, rho: Array, p: Array, q: Array) -> Array:
+def _covariance_quantile(m: Array, rho: Array, tail: Array) -> Array:
+    def times_df(*columns: Array) -> tuple[Array, Array]:
+        # The entries of a symmetric matrix come in pairs, so each problem is solved once.
+        distinct, inverse = np.unique(np.stack(columns), axis=1, return_inverse=True)
+        size = columns[0] + 1
+        return size * _solved(*distinct)[None, inverse], _INTERPOLATION_ERROR / np.sqrt(size)
+
+    return interpolated(times_df, m, rho, tail, signed=[1])[0] / (m + 1)
+
+
+def _solved(m: Array, rho: Array, tail: Array) -> Array:
     # Cornish and Fisher's expansion, to the skewness.
-    z = np.where(p < q, ndtri(p), -ndtri(q))
-    square = 1 + rho * rho
-    n = np.maximum(m, 1.0)
+    z, square, n = ndtri(tail), 1 + rho * rho, np.maximum(m, 1.0)
     guess = (rho + z * np.sqrt(square / n) + rho / n * (2 + (z * z - 1) * (2 + 4 / square) / 3)) / n
     law = CovarianceEntry.from_stored(df=m, scale=1.0, correlation=rho)
-    return invert_tails(law, p, q, (-inf, inf), guess, tolerance=1e-5, unit=(m + 1) ** -1.5)
+    return invert_tails(law, tail, 1 - tail, (-inf, inf), guess, 1e-5, unit=(m + 1) ** -1.5)
 
 
 def _log_integral(upper: bool | None, y: Array, m: Array, rho: Array) -> Array:
@@ -229,9 +247,10 @@ def _integrate(
             raise ValueError("the parameters are too extreme for this probability to be computed")
         t, unit = end[active, None] * nodes, 3 * width[active, None]
         values = integrand(unit * np.sinh(t), *(column[active, None] for column in columns))
-        before = total[active]
-        added = (values * unit * np.cosh(t)).sum(axis=-1) * 2 * end[active] / steps
-        total[active] = after = before / 2 + added
+        terms = values * (unit * 2 * end[active, None] / steps) * np.cosh(t)
+        after = total[active] / 2 + terms.sum(axis=-1)
+        before = 2 * terms[:, ::2].sum(axis=-1) if steps == _FIRST_STEPS else total[active]
+        total[active] = after
         active = active[~(abs(after - before) <= _AGREEMENT * after + _NEGLIGIBLE)]
         steps *= 2
         nodes = np.linspace(-1, 1, steps + 1)[1::2]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Self
 
 import numpy as np
 from scipy.special import entr, ndtri
@@ -12,7 +11,7 @@ from scipy.special import entr, ndtri
 from conjugate.distributions.scalar import ScalarDistribution
 from conjugate.distributions.search import first_passing
 from conjugate.distributions.special.elementwise import choose, quiet
-from conjugate.values import COUNT, Array, Shape
+from conjugate.values import COUNT, Array
 
 #: A number of trials or of items. Past 2⁵³, float64 cannot tell one count from the next.
 SIZE = replace(COUNT, rule="be a whole number from 0 to 2**53", upper=2.0**53, has_upper=True)
@@ -126,12 +125,3 @@ class DiscreteDistribution(ScalarDistribution):
         alone = (right <= limit) & (law.cdf(left - 1) <= (1 - prob) * (1 + _TIE))
         lower, upper = np.where(alone, left, next_in), np.where(alone, right, limit)
         return lower.reshape(shape)[()], upper.reshape(shape)[()]
-
-    def _flat(self, values: Array) -> tuple[Shape, Self, Array]:
-        """The shape of the batch against `values`, and both laid out along one axis."""
-        shape = np.broadcast_shapes(self.batch_shape, np.shape(values))
-        law = self.broadcast_to(shape)[np.ones(shape, bool)] if self.batch_shape else self
-        return shape, law, np.broadcast_to(values, shape).ravel()
-
-    def _part(self, entries: Array) -> Self:
-        return self[entries] if self.batch_shape else self

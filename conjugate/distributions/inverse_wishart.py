@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from contextlib import suppress
 from math import log, pi
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import digamma
 
+from conjugate.distributions.base import same_draw
 from conjugate.distributions.covariance_entry import CovarianceEntry
 from conjugate.distributions.gamma import Gamma, InverseGamma
 from conjugate.distributions.multivariate import MultivariateDistribution, from_joint
@@ -28,6 +29,9 @@ from conjugate.values import (
 from conjugate.values import triangular as tri
 from conjugate.values.batched import Provenance
 from conjugate.values.domains import ASYMMETRY_TOLERANCE
+
+if TYPE_CHECKING:
+    from conjugate.distributions.wishart import Wishart
 
 _DOMAINS = {"df": POSITIVE, "scatter": PositiveDefinite()}
 
@@ -63,11 +67,7 @@ class InverseWishart(MultivariateDistribution):
         return Gamma.from_stored(shape=(self.df[..., None] - lacking) / 2, rate=1.0), lacking
 
     def _logpdf(self, x: Array) -> Array:
-        spread = np.sqrt(tri.diagonal(x))
-        gap = x.mT - x
-        allowed = ASYMMETRY_TOLERANCE * spread[..., :, None] * spread[..., None, :]
-        symmetric = (np.abs(gap) <= allowed).all(axis=(-2, -1))
-        return np.where(symmetric, self.logpdf_of_factor(_factor_or_zero(x + gap / 2)), -np.inf)
+        return self.logpdf_of_factor(factor_or_nan(x))
 
     def logpdf_of_factor(self, factor: Array) -> Array:
         """`logpdf` at RᵀR, from its upper triangular R. It stays accurate where RᵀR is not."""
@@ -83,7 +83,7 @@ class InverseWishart(MultivariateDistribution):
                 - (d + 1) / 2 * tri.log_det(factor)
                 - d * (d - 1) / 4 * log(pi)
             )
-        # A singular factor gives NaN, and the density vanishes towards singular matrices.
+        # A singular or missing factor gives NaN, and the density there is 0.
         return np.fmax(density, -np.inf)
 
     def diagonal(self) -> InverseGamma:
@@ -99,6 +99,13 @@ class InverseWishart(MultivariateDistribution):
     def components(self) -> CovarianceEntry:
         return CovarianceEntry.of(self.df, self.factor)
 
+    @same_draw
+    def inverse(self) -> Wishart:
+        """The law of the inverse matrix: of the precision, if this is of a covariance."""
+        from conjugate.distributions.wishart import Wishart  # It is built on this class.
+
+        return Wishart.from_stored(df=self.df, factor=tri.inverse_factor(self.factor))
+
     def mode(self) -> Array:
         return tri.gram(self.factor) / (self.df + self.event_shape[0] + 1)[..., None, None]
 
@@ -111,8 +118,7 @@ class InverseWishart(MultivariateDistribution):
 
     def sample_factor(self, size: int | Shape = (), *, rng: Seed = None) -> Array:
         """The upper triangular factors of the draws that `sample` gives for the same seed."""
-        shape = np.broadcast_shapes(size) + self.batch_shape
-        return self._factor_draws(shape, np.random.default_rng(rng))
+        return self._draw(InverseWishart._factor_draws, size, rng)
 
     def _factor_draws(self, shape: Shape, rng: Rng) -> Array:
         d = self.event_shape[0]
@@ -134,10 +140,14 @@ def require_proper_df(df: Array, d: int) -> None:
     require("df", df, df > d - 1, f"exceed d - 1, which is {d - 1}")
 
 
-def _factor_or_zero(matrices: Array) -> Array:
-    """The factor of each matrix, or zeros where it is not positive definite."""
-    with suppress(np.linalg.LinAlgError):
-        return np.linalg.cholesky(matrices, upper=True)
-    if matrices.ndim == 2:
-        return np.zeros_like(matrices)
-    return np.stack([_factor_or_zero(matrix) for matrix in matrices])
+def factor_or_nan(matrices: Array) -> Array:
+    """The factor of each matrix, or NaN where it is not symmetric and positive definite."""
+    spread, gap = np.sqrt(abs(tri.diagonal(matrices))), matrices.mT - matrices
+    if (abs(gap) <= ASYMMETRY_TOLERANCE * spread[..., :, None] * spread[..., None, :]).all():
+        with suppress(np.linalg.LinAlgError):
+            return np.linalg.cholesky(matrices + gap / 2, upper=True)
+    flat = matrices.reshape(-1, *matrices.shape[-2:])
+    if len(flat) == 1:
+        return np.full(matrices.shape, np.nan)
+    halves = np.array_split(flat, 2)
+    return np.concatenate([factor_or_nan(half) for half in halves]).reshape(matrices.shape)

@@ -14,9 +14,7 @@ from numpy.typing import ArrayLike
 from conjugate.distributions.base import Distribution
 from conjugate.values import Array, Shape, as_numbers, require
 from conjugate.values.batched import Provenance
-
-# Numbers worked on at a time, so that the temporaries of a long input stay in the cache.
-_CHUNK = 2**16
+from conjugate.values.blocks import BLOCK_SIZE, block_of, in_blocks
 
 
 class MultivariateDistribution(Distribution):
@@ -28,15 +26,16 @@ class MultivariateDistribution(Distribution):
 
     def logpdf(self, x: ArrayLike) -> Array:
         x = self._points(x)
-        shape = np.broadcast_shapes(x.shape, self.batch_shape + self.event_shape)
-        if x.ndim <= len(self.batch_shape + self.event_shape) or prod(shape) <= _CHUNK:
+        leading, each = x.shape[: -len(self.event_shape)], prod(self.event_shape)
+        shape = np.broadcast_shapes(leading, self.batch_shape) if self.batch_shape else leading
+        if prod(shape) * each <= BLOCK_SIZE or not shape:
             return self._logpdf_of_part(x, x)
-        result = np.empty(shape[: -len(self.event_shape)])
-        step = max(_CHUNK // prod(shape[1:]), 1)
-        for start in range(0, len(x), step):
-            rows = slice(start, start + step)
-            result[rows] = self._logpdf_of_part(x[rows], x)
-        return result
+
+        def logpdf(index: tuple[slice, ...]) -> Array:
+            law = block_of(self, self.batch_shape, index)
+            return law._logpdf_of_part(block_of(x, leading, index), x)
+
+        return in_blocks(logpdf, shape, weight=each)
 
     def _logpdf_of_part(self, part: Array, whole: Array) -> Array:
         x = part.astype(np.float64, copy=False)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from math import inf
+from functools import partial
+from math import inf, prod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from conjugate.distributions import lookup
 from conjugate.distributions.base import Distribution, same_draw
 from conjugate.distributions.special.elementwise import choose, every, quiet
-from conjugate.values import REAL, UNIT, Array, Domain, as_numbers, check_arguments
+from conjugate.values import REAL, UNIT, Array, Domain, Shape, as_numbers, check_arguments
+from conjugate.values.blocks import BLOCK_SIZE, block_of, in_blocks
 
 _NUMBER = Domain("be a number", has_lower=True, has_upper=True)
 _SHARE = Domain("be above 0 and at most 1", 0.0, 1.0, has_upper=True)
@@ -61,39 +64,39 @@ class ScalarDistribution(Distribution):
 
     @quiet
     def logpdf(self, x: ArrayLike) -> Array:
-        x = self._argument("x", x, _NUMBER)
-        return self._where(self._contains(x), type(self)._logpdf, -inf, x)
+        return self._at_points(type(self)._logpdf_anywhere, self._argument("x", x, _NUMBER))
 
     @quiet
     def pdf(self, x: ArrayLike) -> Array:
-        return super().pdf(x)
+        x = self._argument("x", x, _NUMBER)
+        return self._at_points(lambda law, x: np.exp(law._logpdf_anywhere(x)), x)
 
     def cdf(self, x: ArrayLike) -> Array:
         """P(X <= x)."""
-        return np.exp(self._log_tail_anywhere(self._argument("x", x, _NUMBER), False))
+        return self._tail(self._argument("x", x, _NUMBER), False)
 
     def sf(self, x: ArrayLike) -> Array:
         """P(X > x), accurate where it is tiny."""
-        return np.exp(self.logsf(x))
+        return self._tail(self._argument("x", x, _NUMBER), True)
 
+    @quiet
     def logsf(self, x: ArrayLike) -> Array:
         """ln P(X > x), finite even where the probability underflows."""
-        return self._log_tail_anywhere(self._argument("x", x, _NUMBER), True)
+        x = self._argument("x", x, _NUMBER)
+        return self._at_points(lambda law, x: law._log_tail_anywhere(x, True), x)
 
     def ppf(self, q: ArrayLike) -> Array:
         """The least x in the support with cdf(x) >= q."""
-        below = self._argument("q", q, UNIT)
-        return self._quantile_anywhere(below, 1 - below)
+        return self._inverse_tail(self._argument("q", q, UNIT), False)
 
     def isf(self, q: ArrayLike) -> Array:
         """The least x in the support with sf(x) <= q, accurate where q is tiny."""
-        above = self._argument("q", q, UNIT)
-        return self._quantile_anywhere(1 - above, above)
+        return self._inverse_tail(self._argument("q", q, UNIT), True)
 
     def interval(self, prob: ArrayLike = 0.95) -> tuple[Array, Array]:
         """The equal-tailed interval that holds `prob`, or at least that if discrete."""
         tail = 0.5 - 0.5 * self._argument("prob", prob, UNIT)
-        return self._quantile_anywhere(tail, 1 - tail), self._quantile_anywhere(1 - tail, tail)
+        return self._inverse_tail(tail, False), self._inverse_tail(tail, True)
 
     @quiet
     def hdi(self, prob: ArrayLike = 0.95) -> tuple[Array, Array]:
@@ -147,11 +150,64 @@ class ScalarDistribution(Distribution):
         lower, upper = self._support()
         return (x >= lower) & (x <= upper) & (abs(x) < inf)
 
+    def _in_blocks(self, formula: Callable[[Self, Array], Array], x: Array) -> Array:
+        """`formula(law, x)`, a block at a time if the result is long."""
+        if not self.batch_shape and x.size <= BLOCK_SIZE:
+            return formula(self, x)
+        shape = np.broadcast_shapes(self.batch_shape, x.shape)
+        if prod(shape) <= BLOCK_SIZE:
+            return formula(self, x)
+        return in_blocks(
+            lambda at: formula(block_of(self, self.batch_shape, at), block_of(x, x.shape, at)),
+            shape,
+        )
+
+    def _repays_a_table(self, x: Array) -> bool:
+        return bool(x.size >= lookup.MANY and not self.batch_shape)
+
+    def _at_points(self, formula: Callable[[Self, Array], Array], x: Array) -> Array:
+        """`formula(law, x)`, computed once for each count if there are many."""
+        if not (self.discrete and self._repays_a_table(x)):
+            return self._in_blocks(formula, x)
+        exact = partial(self._in_blocks, formula)
+        return lookup.read(lookup.whole_numbers(exact, x), exact, x)
+
+    @quiet
+    def _tail(self, x: Array, upper: bool) -> Array:
+        def tail(law: Self, x: Array) -> Array:
+            return np.exp(law._log_tail_anywhere(x, upper))
+
+        if self.discrete or not self._repays_a_table(x):
+            return self._at_points(tail, x)
+        log_tail = partial(self._log_tail_anywhere, upper=upper)
+        reader = lookup.tails(log_tail, x, *self._support())
+        return lookup.read(reader, partial(self._in_blocks, tail), x)
+
+    def _inverse_tail(self, share: Array, upper: bool) -> Array:
+        def quantile(law: Self, share: Array) -> Array:
+            rest = 1 - share
+            return law._quantile_anywhere(*((rest, share) if upper else (share, rest)))
+
+        if not self._repays_a_table(share):
+            return self._in_blocks(quantile, share)
+        exact = partial(self._in_blocks, quantile)
+        with np.errstate(all="ignore"):
+            if self.discrete:
+                reader = lookup.steps(exact, self.sf if upper else self.cdf, share)
+            else:
+                reader = lookup.quantiles(exact, share, *self._support())
+            return lookup.read(reader, exact, share)
+
+    def _logpdf_anywhere(self, x: Array) -> Array:
+        return self._where(self._contains(x), type(self)._logpdf, -inf, x)
+
     @quiet
     def _log_tail_anywhere(self, x: Array, upper: bool) -> Array:
         least, greatest = self._support()
         past = x >= greatest
         inside = (x >= least if self.discrete else x > least) & ~past
+        if every(inside):
+            return self._log_tail(x, upper)
         outside = choose(past == upper, -inf, 0.0)
         return self._where(inside, lambda law, x: law._log_tail(x, upper), outside, x)
 
@@ -165,7 +221,7 @@ class ScalarDistribution(Distribution):
             return self._where((p > 0) & (q > 0), type(self)._quantile, ends, p, q)
 
     def _argument(self, name: str, value: ArrayLike, domain: Domain) -> Array:
-        if type(value) is float and domain.contains(value):
+        if isinstance(value, float) and domain.contains(value):
             return np.float64(value)
         array = as_numbers(name, value)
         domain.check_entries(name, array)
@@ -195,6 +251,15 @@ class ScalarDistribution(Distribution):
             law = self.broadcast_to(shape)[own] if self.batch_shape else self
             result[own] = formula(law, *(np.broadcast_to(x, shape)[own] for x in arguments))
         return result[()]
+
+    def _flat(self, values: Array) -> tuple[Shape, Self, Array]:
+        """The shape of the batch against `values`, and both laid out along one axis."""
+        shape = np.broadcast_shapes(self.batch_shape, np.shape(values))
+        law = self.broadcast_to(shape)[np.ones(shape, bool)] if self.batch_shape else self
+        return shape, law, np.broadcast_to(values, shape).ravel()
+
+    def _part(self, entries: Array) -> Self:
+        return self[entries] if self.batch_shape else self
 
     def _refuse_u_shape(self, u_shaped: Array) -> None:
         if np.any(u_shaped):

@@ -171,16 +171,6 @@ class ScalarMixture(Mixture, ContinuousDistribution):
             )
         return lower, upper
 
-    def _root(self, rising: Callable[..., Array], reach: float, *arguments: Array) -> Array:
-        from scipy.optimize import brentq
-
-        def bounded(x: float) -> Array:
-            return np.arcsinh(np.nan_to_num(rising(self, np.float64(x), *arguments)))
-
-        if bounded(-reach) > 0:
-            return -reach
-        return reach if bounded(reach) < 0 else brentq(bounded, -reach, reach, xtol=1e-13)
-
 
 def _require_whole(mass: Array) -> None:
     if not abs(mass - 1) < 1e-7:

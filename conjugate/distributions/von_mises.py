@@ -4,28 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from math import inf, pi
+from math import pi
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import i0e
+from scipy.special import i0e, ndtri
 
 from conjugate.distributions.continuous import ContinuousDistribution
+from conjugate.distributions.numeric.circular import CircularDistribution
+from conjugate.distributions.numerical import invert_tails
 from conjugate.distributions.special.elementwise import (
-    branch,
     choose,
     in_chunks,
     log_complement,
     quiet,
 )
-from conjugate.values import NON_NEGATIVE, REAL, UNIT, Array, Rng, Shape
+from conjugate.values import NON_NEGATIVE, REAL, Array, Rng, Shape
 
 # Integrals stop where the density has fallen by this much, in logs.
 _NEGLIGIBLE = 40.0
 
 
-class VonMises(ContinuousDistribution):
+class VonMises(CircularDistribution):
     """The density ∝ exp(concentration × cos(x - direction)) of an angle in radians.
 
     - `logpdf` and `pdf` are periodic, and take any angle.
@@ -43,30 +44,36 @@ class VonMises(ContinuousDistribution):
     def __init__(self, *, direction: ArrayLike, concentration: ArrayLike) -> None:
         self._check_and_store(direction=direction, concentration=concentration)
 
-    def _centre(self) -> Array:
-        wrapped = np.arctan2(np.sin(self.direction), np.cos(self.direction))
-        return choose(abs(self.direction) <= pi, self.direction, wrapped)
-
     def mean(self) -> Array:
         return choose(self.concentration > 0, self._centre(), np.nan)
+
+    def _deviation(self) -> _Deviation:
+        return _Deviation.from_stored(concentration=self.concentration)
+
+    def _concentrations(self, shape: Shape, rng: Rng) -> list[Array]:
+        return [self.concentration]
+
+    def _to_scipy(self, stats: Any) -> Any:
+        return stats.vonmises(self.concentration, loc=self._centre())
+
+
+class _Deviation(ContinuousDistribution):
+    """A von Mises angle about 0, as a number in [-π, π]."""
+
+    domains: ClassVar = {"concentration": NON_NEGATIVE}
+    concentration: Array
+
+    def mean(self) -> Array:
+        return self._batched(0.0)
+
+    mode = mean
 
     def var(self) -> Array:
         return self._expectation(lambda angle: angle * angle)
 
-    def mode(self) -> Array:
-        return self.mean()
-
     def entropy(self) -> Array:
         fall = 2 * self._expectation(lambda angle: np.sin(angle / 2) ** 2)
         return _log_normaliser(self.concentration) + self.concentration * fall
-
-    def interval(self, prob: ArrayLike = 0.95) -> tuple[Array, Array]:
-        centred = self.with_stored(direction=0.0)
-        half = centred.isf(0.5 - 0.5 * self._argument("prob", prob, UNIT))
-        return self._centre() - half, self._centre() + half
-
-    def hdi(self, prob: ArrayLike = 0.95) -> tuple[Array, Array]:
-        return self.interval(prob)
 
     @quiet
     def _expectation(self, function: Callable[[Array], Array]) -> Array:
@@ -79,37 +86,20 @@ class VonMises(ContinuousDistribution):
     def _support(self) -> tuple[Array, Array]:
         return -pi, pi
 
-    def _contains(self, x: Array) -> Array:
-        return abs(x) < inf
-
     def _logpdf(self, x: Array) -> Array:
-        return _log_density(self.concentration, x - self.direction)
+        return _log_density(self.concentration, x)
 
     def _log_tail(self, x: Array, upper: bool) -> Array:
-        sign = -1.0 if upper else 1.0
-        centre, x = sign * self._centre(), sign * x
-        value = _log_cdf(self.concentration, centre, x)
-        return branch(
-            value < -0.01,
-            lambda value, *_: value,
-            lambda _, *mirrored: log_complement(_log_cdf(*mirrored)),
-            *(value, self.concentration, -centre, -x),
-        )
+        beyond = in_chunks(_log_arc, 4096, self.concentration, abs(x), pi - abs(x))
+        return choose((x > 0) == upper, beyond, log_complement(beyond))
 
     def _quantile(self, p: Array, q: Array) -> Array:
-        def excess(law: VonMises, x: Array, tail: Array) -> Array:
-            return law._log_tail_anywhere(x, False) - np.log(tail)
-
-        sign = choose(p <= q, 1.0, -1.0)
-        mirrored = self.with_stored(direction=sign * self._centre())
-        return sign * mirrored._root(excess, pi, np.minimum(p, q))
+        tail, unit = np.minimum(p, q), (0.3 + self.concentration) ** -0.5
+        lower = invert_tails(self, tail, 1 - tail, (-pi, 0.0), unit * ndtri(tail), 1e-9, unit)
+        return np.sign(q - p) * lower + 0.0
 
     def _sample(self, shape: Shape, rng: Rng) -> Array:
-        angles = self._centre() + rng.vonmises(0.0, self.concentration, shape)
-        return angles - 2 * pi * np.rint(angles / (2 * pi))
-
-    def _to_scipy(self, stats: Any) -> Any:
-        return stats.vonmises(self.concentration, loc=self._centre())
+        return rng.vonmises(0.0, self.concentration, shape)
 
 
 def _log_normaliser(concentration: Array) -> Array:
@@ -118,24 +108,6 @@ def _log_normaliser(concentration: Array) -> Array:
 
 def _log_density(concentration: Array, offset: Array) -> Array:
     return -2 * concentration * np.sin(offset / 2) ** 2 - _log_normaliser(concentration)
-
-
-def _log_cdf(concentration: Array, centre: Array, x: Array) -> Array:
-    """The mass of [-π, x], added up over the half circles that fall away from each peak."""
-    total = -inf
-    for peak, side in ((centre - 2 * pi, 1), (centre, -1), (centre, 1), (centre + 2 * pi, -1)):
-        trough = centre + pi * (side if peak is centre else -side)
-        low, high = (peak, trough) if side > 0 else (trough, peak)
-        low, high = np.maximum(low, -pi), np.minimum(high, x)
-        start = low - peak if side > 0 else peak - high
-        piece = branch(
-            high > low,
-            lambda *arc: in_chunks(_log_arc, 4096, *arc),
-            lambda _, __, length: np.full_like(length, -inf)[()],
-            *(concentration, start, high - low),
-        )
-        total = np.logaddexp(total, piece)
-    return total
 
 
 def _log_arc(concentration: Array, start: Array, length: Array) -> Array:

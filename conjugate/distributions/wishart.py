@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 from math import inf, log
 from typing import Any, ClassVar
@@ -15,14 +14,16 @@ from conjugate.distributions.base import same_draw
 from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.gamma import Gamma
 from conjugate.distributions.inverse_wishart import InverseWishart, require_proper_df
+from conjugate.distributions.inverse_wishart import factor_or_nan as factor_or_nan
 from conjugate.distributions.multivariate import MultivariateDistribution, from_joint
 from conjugate.distributions.numerical import invert_tails, peak_between
+from conjugate.distributions.special.elementwise import in_chunks
 from conjugate.values import POSITIVE, UNIT, Array, PositiveDefinite, Rng, Shape, check_arguments
 from conjugate.values import triangular as tri
-from conjugate.values.domains import ASYMMETRY_TOLERANCE
 
 _DOMAINS = {"df": POSITIVE, "scale": PositiveDefinite()}
 _CORRELATION = replace(UNIT, rule="lie in [-1, 1]", lower=-1.0)
+_CHUNK = 224
 # The trapezoidal rule over a standard normal score.
 _SCORES = np.linspace(-9, 9, 145)
 _LOG_WEIGHTS = -(_SCORES**2) / 2 - logsumexp(-(_SCORES**2) / 2)
@@ -92,19 +93,6 @@ class Wishart(MultivariateDistribution):
         return stats.wishart(float(self.df), self.scale)
 
 
-def factor_or_nan(matrices: Array) -> Array:
-    """The factor of each matrix, or NaN where it is not symmetric and positive definite."""
-    size = np.sqrt(abs(tri.diagonal(matrices)))
-    if (
-        abs(matrices - matrices.mT) <= ASYMMETRY_TOLERANCE * size[..., :, None] * size[..., None, :]
-    ).all():
-        with suppress(np.linalg.LinAlgError):
-            return np.linalg.cholesky(matrices, upper=True)
-    if matrices.ndim == 2:
-        return np.full(matrices.shape, np.nan)
-    return np.stack([factor_or_nan(matrix) for matrix in matrices])
-
-
 class WishartEntry(ContinuousDistribution):
     """Entry (i, j) of Wishart(df, V), with probabilities good to about 1e-8.
 
@@ -138,24 +126,41 @@ class WishartEntry(ContinuousDistribution):
         rho = self.correlation
         return np.where(rho == 1, 0.0, -inf)[()], np.where(rho == -1, 0.0, inf)[()]
 
-    def _given_opponent(self, x: Array) -> tuple[Gamma, Array, Array]:
-        """The term on x's side of 0, the values that it needs at each node, and its coefficient."""
-        gamma = Gamma.from_stored(shape=np.asarray(self.df)[..., None] / 2, rate=1.0)
-        tails = ndtr(-abs(_SCORES))
-        opponent = np.where(_SCORES < 0, gamma.ppf(tails), gamma.isf(tails))
+    def _log_integral(self, x: Array, upper: bool | None) -> Array:
+        """The log of a tail, or of the density if `upper` is None.
+
+        The term on x's side of 0 is exact, and its opponent is integrated out. The opponent's
+        nodes are scaled to the saddle point, where the mass of a far tail lies.
+        """
+        dfs, places = np.unique(self.df, return_inverse=True)
+        gamma = Gamma.from_stored(shape=dfs[:, None] / 2, rate=1.0)
+        nodes, gamma = gamma._quantile(ndtr(_SCORES), ndtr(-_SCORES))[places], gamma[places]
         rho = np.where(x < 0, -self.correlation, self.correlation)[..., None]
-        needed = (np.asarray(abs(x) / self.scale)[..., None] + (1 - rho) * opponent) / (1 + rho)
-        return gamma, np.nan_to_num(needed, nan=inf), self.scale * (1 + rho[..., 0])
+        size, outward = (abs(x) / self.scale)[:, None], ((x >= 0) == upper)[:, None]
+        ratio, rest = size / gamma.shape, (1 + rho) * (1 - rho)
+        tilt = (1 + rho) / 2 * (1 + rest / (ratio + np.hypot(rest, ratio)))
+        is_small = (upper is None) | (outward == (ratio > 2 * rho))
+        tilt = np.where(is_small & (rest > 0), tilt, 1.0)
+        needed = np.nan_to_num((size + (1 - rho) * tilt * nodes) / (1 + rho), nan=inf)
+        if upper is None:
+            logs = gamma.logpdf(needed) - np.log(self.scale[:, None] * (1 + rho))
+        else:
+            logs = np.where(outward, gamma.logsf(needed), gamma._log_tail_anywhere(needed, False))
+        weights = _LOG_WEIGHTS + gamma.shape * np.log(tilt) - (tilt - 1) * nodes
+        return logsumexp(logs + weights, axis=-1)
 
     def _logpdf(self, x: Array) -> Array:
-        gamma, needed, coefficient = self._given_opponent(x)
-        return logsumexp(gamma.logpdf(needed) + _LOG_WEIGHTS, axis=-1) - np.log(coefficient)
+        return self._in_pieces(x, None)
 
     def _log_tail(self, x: Array, upper: bool) -> Array:
-        gamma, needed, _ = self._given_opponent(x)
-        outward = np.asarray((x >= 0) == upper)[..., None]
-        tails = np.where(outward, gamma.logsf(needed), np.log(gamma.cdf(needed)))
-        return np.minimum(logsumexp(tails + _LOG_WEIGHTS, axis=-1), 0.0)
+        return np.minimum(self._in_pieces(x, upper), 0.0)
+
+    def _in_pieces(self, x: Array, upper: bool | None) -> Array:
+        def piece(x: Array, *stored: Array) -> Array:
+            law = self.from_stored(**dict(zip(self.domains, stored, strict=True)))
+            return law._log_integral(x, upper)
+
+        return in_chunks(piece, _CHUNK, x, *self.stored.values())
 
     def _quantile(self, p: Array, q: Array) -> Array:
         lower, upper = self._support()

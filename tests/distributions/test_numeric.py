@@ -77,7 +77,6 @@ def test_draws_follow_the_cdf():
 
 def test_a_batch_in_pieces_is_the_same(monkeypatch):
     monkeypatch.setattr(base, "_MEMBERS_AT_ONCE", 3)
-    monkeypatch.setattr(base, "_POINTS_AT_ONCE", 4)
     shares = np.linspace(0.1, 0.9, 7)[:, None]
     assert_allclose(LAW.ppf(shares), TRUTH.ppf(shares), rtol=1e-10)
     assert LAW[:0].mean().shape == (0,)

@@ -9,29 +9,26 @@ from math import inf
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import expit
 
+from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.numeric.curve import Curve, Stretched, find_peak
 from conjugate.distributions.numeric.table import LOG_LEAST_TAIL, Table
-from conjugate.distributions.scalar import ScalarDistribution
 from conjugate.distributions.special.elementwise import branch, quiet
 from conjugate.distributions.special.log_gamma import log_ratio
 from conjugate.values import Array, Rng, Shape
+from conjugate.values.blocks import BLOCK_SIZE, in_threads
 
 #: The relative error of areas, and so the absolute error of log densities.
 ACCURACY = 1e-8
 
-_MEMBERS_AT_ONCE = 1024
-_POINTS_AT_ONCE = 8192
-# Below this relative width, the rounding of the parameters moves the law by a visible share of it.
-_NARROWEST = 1e-11
+_MEMBERS_AT_ONCE = 2048
 # Below this log height, the log of a tail's width is lost in the rounding of its log area.
 _ALL_HEIGHT = -1e12
-# Log odds of the lower tail against the upper, among which to look for the shortest interval.
-_SPLITS = np.sinh(np.linspace(-4.0, 4.0, 21))
+# Splits between the lower tail and the upper, among which to look for the shortest interval.
+_SPLITS = np.linspace(-4.0, 4.0, 21)
 
 
-class NumericDistribution(ScalarDistribution):
+class NumericDistribution(ContinuousDistribution):
     """A smooth law, worked on in a variable u: by default, ln(x / anchor) for a positive x.
 
     Nothing is integrated until it is needed, and equal members of a batch share the work.
@@ -59,16 +56,9 @@ class NumericDistribution(ScalarDistribution):
     def _contains(self, x: Array) -> Array:
         return super()._contains(x) & (x > 0)
 
-    @quiet
-    def resolved_curve(self) -> Curve:
-        """The log density of u, or an error if float64 cannot place it."""
-        curve = self._curve()
-        self._require(np.isfinite(curve.anchor) & (curve.width > _NARROWEST))
-        return curve
-
     def centre(self) -> Array:
         """A point in the bulk, which needs no integral."""
-        return self._each(lambda work, members: self._x(work.curve.anchor[members], 0.0))
+        return self._each(lambda work, members: work.x(members, 0.0), at_once=BLOCK_SIZE)
 
     def mean(self) -> Array:
         return self._each(lambda work, members: work.mean[members])
@@ -98,7 +88,7 @@ class NumericDistribution(ScalarDistribution):
             u = self._u(work.curve.anchor[members], x)
             return work.log_kernel(members, u) - work.log_area[members]
 
-        return self._each(logpdf, x)
+        return self._each(logpdf, x, at_once=BLOCK_SIZE)
 
     def _log_tail(self, x: Array, upper: bool) -> Array:
         def log_tail(work: _Work, members: Array, x: Array) -> Array:
@@ -119,43 +109,23 @@ class NumericDistribution(ScalarDistribution):
         return self._each(quantile, p, q)
 
     def _sample(self, shape: Shape, rng: Rng) -> Array:
-        below = rng.random(shape) + 2.0**-54
-        return self._quantile(below, np.maximum(1 - below, 2.0**-54))
+        return self.ppf(np.maximum(rng.random(shape), 2.0**-54))
 
     def _hdi(self, prob: Array) -> tuple[Array, Array]:
         # The shortest interval. A predictive's spike at an end of its support gives the length
         # a second minimum, so every split between the tails is looked at first.
-        from scipy.optimize.elementwise import find_root
-
-        def ends(law: Self, split: Array, prob: Array) -> tuple[Array, Array]:
-            below, above = (1 - prob) * expit(split), (1 - prob) * expit(-split)
-            return (
-                law._quantile_anywhere(below, prob + above),
-                law._quantile_anywhere(prob + below, above),
-            )
-
-        def imbalance(law: Self, lower: Array, upper: Array) -> Array:
-            return np.arcsinh(np.nan_to_num(np.subtract(*law.logpdf(np.stack([lower, upper])))))
-
-        def imbalance_at(split: Array, members: Array) -> Array:
-            return imbalance(flat[members], *ends(flat[members], split, probs[members]))
-
-        shape = np.broadcast_shapes(self.batch_shape, np.shape(prob))
-        flat = self.broadcast_to(shape)[np.ones(shape, dtype=bool)]
-        probs = np.broadcast_to(prob, shape).ravel()
-        members, splits = np.arange(probs.size), np.concatenate([[-inf], _SPLITS, [inf]])
-        lower, upper = ends(flat, splits[:, None], probs)
-        grows = imbalance(flat, lower[1:-1], upper[1:-1]) > 0
+        shape, flat, probs = self._flat(prob)
+        splits = np.concatenate([[-inf], _SPLITS, [inf]])
+        lower, upper = flat._ends(splits[:, None], probs)
+        grows = flat._imbalance(lower[1:-1], upper[1:-1]) > 0
         turns = np.insert(~grows, 0, True, axis=0) & np.insert(grows, len(grows), True, axis=0)
         lengths = np.minimum((upper - lower)[:-1], (upper - lower)[1:])
         cell = np.where(turns, lengths, inf).argmin(axis=0)
         split, inner = np.where(cell == 0, -inf, inf), (cell > 0) & (cell < _SPLITS.size)
         if inner.any():
             bracket = splits[cell[inner]], splits[cell[inner] + 1]
-            close = {"xatol": 1e-10}
-            found = find_root(imbalance_at, bracket, args=(members[inner],), tolerances=close)
-            split[inner] = found.x
-        lower, upper = ends(flat, split, probs)
+            split[inner] = flat._part(inner)._level_split(probs[inner], *bracket, within=1e-11)
+        lower, upper = flat._ends(split, probs)
         return lower.reshape(shape)[()], upper.reshape(shape)[()]
 
     @cached_property
@@ -168,18 +138,25 @@ class NumericDistribution(ScalarDistribution):
         return distinct, places.reshape(self.batch_shape)
 
     @quiet
-    def _each(self, formula: Callable[..., Array], *arguments: Array) -> Array:
-        """`formula(work, members, *arguments)` on flat pieces, which bounds the memory used."""
+    def _each(self, formula: Callable[..., Array], *arguments: Array, at_once: int = 0) -> Array:
+        """`formula(work, members, *arguments)` on flat pieces, which bounds the memory used.
+
+        A formula that needs no table can take more members `at_once`.
+        """
+        at_once = at_once or _MEMBERS_AT_ONCE
         distinct, places = self._distinct
         arrays = np.broadcast_arrays(places, *arguments)
         members, *flat = (array.ravel() for array in arrays)
         result = np.empty(members.size)
-        for start in range(0, len(distinct), _MEMBERS_AT_ONCE):
-            work = _work_on(distinct[start : start + _MEMBERS_AT_ONCE])
-            own = np.flatnonzero((members >= start) & (members < start + _MEMBERS_AT_ONCE))
-            for begin in range(0, own.size, _POINTS_AT_ONCE):
-                piece = own[begin : begin + _POINTS_AT_ONCE]
+
+        def fill(start: int) -> None:
+            work = _work_on(distinct[start : start + at_once])
+            own = np.flatnonzero((members >= start) & (members < start + at_once))
+            for begin in range(0, own.size, 4 * at_once):
+                piece = own[begin : begin + 4 * at_once]
                 result[piece] = formula(work, members[piece] - start, *(x[piece] for x in flat))
+
+        list(in_threads(fill, range(0, len(distinct), at_once)))
         result = result.reshape(arrays[0].shape)[()]
         self._require(~np.isnan(result))
         return result
@@ -196,7 +173,8 @@ class _Work:
     """The integrals of a flat batch of laws, each done when it is first needed."""
 
     def __init__(self, law: NumericDistribution) -> None:
-        self.law, self.curve = law, law.resolved_curve()
+        self.law, self.curve = law, law._curve()
+        law._require(self.curve.is_placed())
 
     def x(self, members: Array, u: Array) -> Array:
         return self.law._x(self.curve.anchor[members], u)

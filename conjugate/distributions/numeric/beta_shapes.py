@@ -11,15 +11,22 @@ from math import inf
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr
 
 from conjugate.distributions.beta import Beta
 from conjugate.distributions.numeric import likelihoods
-from conjugate.distributions.numeric.base import NumericDistribution
+from conjugate.distributions.numeric.base import ACCURACY, NumericDistribution
 from conjugate.distributions.numeric.bends import GAMMA_REST, exp_rise
-from conjugate.distributions.numeric.curve import ROUNDING, Curve, NormalisedCurve, find_peak
+from conjugate.distributions.numeric.curve import (
+    ROUNDING,
+    Curve,
+    NormalisedCurve,
+    PeakedCurve,
+    find_peak,
+)
 from conjugate.distributions.special.elementwise import choose, quiet
 from conjugate.distributions.special.incomplete_beta import at_log_odds
+from conjugate.distributions.special.interpolation import interpolated
 from conjugate.distributions.special.log_gamma import deviance
 from conjugate.values import POSITIVE, REAL, Array, Rng, Shape
 
@@ -80,13 +87,16 @@ def _rise(a: Array, b: Array, up_a: Array, up_b: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _GivenCurve(Curve):
-    b: Array
+class _GivenCurve(PeakedCurve):
+    sums = (1,)
     count: Array
+    log_sum: Array
+    b: Array
 
-    @classmethod
-    def of(cls, b: Array, count: Array, log_sum: Array) -> _GivenCurve:
-        return cls(*_best_first(b, count, log_sum, 1.0), b, count)
+    @staticmethod
+    def peak(*parameters: Array) -> tuple[Array, ...]:
+        count, log_sum, b = parameters
+        return _best_first(b, count, log_sum, 1.0)
 
     def log_height(self, u: Array) -> Array:
         fall = self.count * _rise(self.anchor, self.b, u, 0.0) + exp_rise(u)
@@ -102,19 +112,32 @@ class FirstShapeGivenSecond(NumericDistribution):
     log_sum: Array
 
     def _curve(self) -> Curve:
-        return _GivenCurve.of(self.b, self.count, self.log_sum)
+        return _GivenCurve.of(self.count, self.log_sum, self.b)
+
+    @quiet
+    def _sample(self, shape: Shape, rng: Rng) -> Array:
+        # Each draw has its own b, but its quantile is a smooth function of b and a normal score.
+        def log_quantile(z: Array, *parameters: Array) -> tuple[Array, Array]:
+            law = self.from_stored(**dict(zip(self.domains, parameters, strict=True)))
+            allowed = ACCURACY * law._curve().width
+            return np.log(law._quantile(ndtr(z), ndtr(-z)))[None], allowed
+
+        scores = rng.standard_normal(shape)
+        return np.exp(interpolated(log_quantile, scores, *self.stored.values(), signed=[0])[0])
 
 
 @dataclass(frozen=True)
-class _MarginalCurve(Curve):
+class _MarginalCurve(PeakedCurve):
     a: Array
     count: Array
     log_sum: Array
+    log1m_sum: Array
 
-    @classmethod
-    def of(cls, count: Array, log_sum: Array, log1m_sum: Array) -> _MarginalCurve:
+    @staticmethod
+    def peak(*parameters: Array) -> tuple[Array, ...]:
+        count, log_sum, log1m_sum = parameters
         a, b, width = best_shapes(count, log_sum, log1m_sum, 1.0)
-        return cls(b, width, a, count, log_sum)
+        return b, width, a
 
     def log_joint(self, a: Array, u: Array) -> Array:
         """The log density of ln a and u together, which is 0 at its peak."""
@@ -122,8 +145,10 @@ class _MarginalCurve(Curve):
         return -self.count * _rise(self.a, self.anchor, up_a, u) - exp_rise(up_a) - exp_rise(u)
 
     def log_height(self, u: Array) -> Array:
-        given = _GivenCurve.of(self.anchor * np.exp(u), self.count, self.log_sum)
-        return self.log_joint(given.anchor, u) + given.log_area()
+        given, log_area = _GivenCurve.with_log_area(
+            self.count, self.log_sum, self.anchor * np.exp(u)
+        )
+        return self.log_joint(given.anchor, u) + log_area
 
     def noise(self) -> Array:
         return ROUNDING / self.width
@@ -152,16 +177,15 @@ class _ObservationCurve(NormalisedCurve):
 
     shapes: _MarginalCurve
     shapes_log_area: Array
-    log1m_sum: Array
 
     def log_height(self, u: Array) -> Array:
         shapes, point = self.shapes, at_log_odds(self.anchor + u)
-        given = _MarginalCurve.of(
-            shapes.count + 1, shapes.log_sum + point[2], self.log1m_sum + point[3]
+        given, log_area = _MarginalCurve.with_log_area(
+            shapes.count + 1, shapes.log_sum + point[2], shapes.log1m_sum + point[3]
         )
         prior = shapes.log_joint(given.a, np.log(given.anchor / shapes.anchor))
         likelihood = likelihoods.of_logit_beta(given.a, given.anchor, self.anchor + u)
-        return prior - self.shapes_log_area + likelihood + given.log_area()
+        return prior - self.shapes_log_area + likelihood + log_area
 
     def noise(self) -> Array:
         a, b = self.shapes.a, self.shapes.anchor
@@ -175,11 +199,11 @@ class BetaObservation(_OfSums):
         return SecondShape.from_stored(**self.stored)
 
     def _curve(self) -> Curve:
-        shapes = self._shapes().resolved_curve()
-        assert isinstance(shapes, _MarginalCurve)
+        shapes, log_area = _MarginalCurve.with_log_area(*self.stored.values())
+        self._require(shapes.is_placed())
         a, b = shapes.a, shapes.anchor
         width = np.minimum(np.sqrt((1 / a + 1 / b) * (1 + 1 / self.count)), 2.0)
-        return _ObservationCurve(np.log(a / b), width, shapes, shapes.log_area(), self.log1m_sum)
+        return _ObservationCurve(np.log(a / b), width, shapes, log_area)
 
     def _support(self) -> tuple[Array, Array]:
         return 0.0, 1.0

@@ -15,7 +15,6 @@ from conjugate.distributions.numeric.base import NumericDistribution
 from conjugate.distributions.numeric.curve import NormalisedCurve
 from conjugate.distributions.scalar import ScalarDistribution
 from conjugate.distributions.special.elementwise import choose, log_complement, quiet
-from conjugate.distributions.von_mises import VonMises
 from conjugate.values import NON_NEGATIVE, REAL, UNIT, Array, Rng, Shape
 
 
@@ -46,14 +45,16 @@ class CircularDistribution(ScalarDistribution):
     direction: Array
 
     @abstractmethod
-    def _deviation(self) -> Deviation: ...
+    def _deviation(self) -> ScalarDistribution:
+        """The law of the angle from the direction, as a number in [-π, π]."""
 
     @abstractmethod
     def _concentrations(self, shape: Shape, rng: Rng) -> list[Array]:
         """The concentrations of von Mises angles that add up to draws of the deviation."""
 
     def _centre(self) -> Array:
-        return VonMises.from_stored(direction=self.direction, concentration=1.0).mean()
+        wrapped = np.arctan2(np.sin(self.direction), np.cos(self.direction))
+        return choose(abs(self.direction) <= pi, self.direction, wrapped)
 
     def mean(self) -> Array:
         return self._centre()

@@ -11,7 +11,7 @@ import numpy as np
 from conjugate.distributions.numeric.base import NumericDistribution
 from conjugate.distributions.numeric.bends import BESSEL_REST, bessel_ratio, exp_rise
 from conjugate.distributions.numeric.circular import CircularDistribution, Deviation
-from conjugate.distributions.numeric.curve import Curve, NormalisedCurve, find_peak
+from conjugate.distributions.numeric.curve import Curve, NormalisedCurve, PeakedCurve, find_peak
 from conjugate.distributions.special.elementwise import UNDERFLOW, choose, quiet
 from conjugate.values import POSITIVE, REAL, Array, Rng, Shape
 
@@ -39,8 +39,14 @@ def best_concentration(count: Array, cosine_sum: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _ConcentrationCurve(Curve):
+class _ConcentrationCurve(PeakedCurve):
     count: Array
+    deficit: Array
+
+    @staticmethod
+    def peak(*parameters: Array) -> tuple[Array, ...]:
+        count, deficit = parameters
+        return _peak(count, count - deficit, deficit, 1.0)
 
     def log_height(self, u: Array) -> Array:
         end = self.anchor * np.exp(u)
@@ -56,8 +62,10 @@ class ConcentrationLaw(NumericDistribution):
     cosine_sum: Array
 
     def _curve(self) -> Curve:
-        peak = _peak(self.count, self.cosine_sum, self.count - self.cosine_sum, 1.0)
-        return _ConcentrationCurve(*peak, self.count)
+        # A law near uniform is placed by the digits of cosine_sum, which the deficit has lost.
+        deficit = self.count - self.cosine_sum
+        peak = _peak(self.count, self.cosine_sum, deficit, 1.0)
+        return _ConcentrationCurve(*peak, self.count, deficit)
 
     def mode(self) -> Array:
         mode = best_concentration(self.count, self.cosine_sum)
@@ -75,18 +83,15 @@ class ConcentrationLaw(NumericDistribution):
 class _AngleCurve(NormalisedCurve):
     """p(x) = p(κ) p(x | κ) / p(κ | x), at the peak of the last of these."""
 
-    prior: Curve
+    prior: _ConcentrationCurve
     prior_log_area: Array
-    count: Array
-    cosine_sum: Array
 
     def log_height(self, u: Array) -> Array:
-        fall, count = 2 * np.sin(u / 2) ** 2, self.count + 1
-        peak = _peak(count, self.cosine_sum + np.cos(u), self.count - self.cosine_sum + fall, 1.0)
-        given = _ConcentrationCurve(*peak, count)
+        fall = 2 * np.sin(u / 2) ** 2
+        given, log_area = self.prior.with_log_area(self.prior.count + 1, self.prior.deficit + fall)
         prior = self.prior.log_height(np.log(given.anchor / self.prior.anchor))
         likelihood = -given.anchor * fall - BESSEL_REST.value(given.anchor) - log(2 * pi)
-        return prior - self.prior_log_area + likelihood + given.log_area()
+        return prior - self.prior_log_area + likelihood + log_area
 
 
 class _AngleDeviation(Deviation):
@@ -95,9 +100,12 @@ class _AngleDeviation(Deviation):
     cosine_sum: Array
 
     def _curve(self) -> Curve:
-        prior = ConcentrationLaw.from_stored(**self.stored).resolved_curve()
+        prior, log_area = _ConcentrationCurve.with_log_area(
+            self.count, self.count - self.cosine_sum
+        )
+        self._require(prior.is_placed())
         width = (1 + prior.anchor) ** -0.5
-        return _AngleCurve(0 * width, width, prior, prior.log_area(), self.count, self.cosine_sum)
+        return _AngleCurve(0 * width, width, prior, log_area)
 
 
 class AngleObservation(CircularDistribution):

@@ -10,10 +10,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from conjugate.distributions.special.interpolation import interpolated
 from conjugate.values import Array
 
 #: Integrals stop where the integrand has fallen by this much, in logs.
@@ -21,6 +22,8 @@ DEPTH = 40.0
 #: A few roundings, as a share of the number rounded.
 ROUNDING = 16 * float(np.finfo(np.float64).eps)
 
+# Below this relative width, the rounding of the parameters moves a law by a visible share of it.
+_NARROWEST = 1e-11
 _NUDGES = np.array([0.0, -1e-4, 1e-4])
 _LOG_RANGE = 700.0
 _MOST_STEPS = 120
@@ -30,7 +33,8 @@ _FIRST_INTERVALS = 64
 _MOST_INTERVALS = 4096
 # Halving the trapezoid rule's step squares its error, so this change leaves about 1e-13.
 _SETTLED = 3e-7
-_MEMBERS_AT_ONCE = 240
+_MEMBERS_AT_ONCE = 1024
+_INTERPOLATION_ERROR = 1e-10
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Curve(ABC):
     def noise(self) -> Array:
         """The rounding error in `log_height`, where it is more than that of the result alone."""
         return np.zeros_like(self.width)
+
+    def is_placed(self) -> Array:
+        """Whether float64 can say where the bulk lies."""
+        return np.isfinite(self.anchor) & (self.width > _NARROWEST)
 
     def __getitem__(self, index: Any) -> Self:
         return self._mapped(lambda field: field[index])
@@ -67,6 +75,46 @@ class Curve(ABC):
             part = slice(start, start + _MEMBERS_AT_ONCE)
             areas[part] = _trapezoid(Stretched.about_bulk(flat[part]))
         return areas.reshape(shape)
+
+
+@dataclass(frozen=True)
+class PeakedCurve(Curve):
+    """A curve anchored at its peak. Its fields are the figures of that, then its parameters."""
+
+    #: The first parameter is a count. These are the positions of those that grow with it,
+    sums: ClassVar[tuple[int, ...]] = (1, 2)
+    #: and of those that may have either sign.
+    signed: ClassVar[tuple[int, ...]] = ()
+
+    @staticmethod
+    @abstractmethod
+    def peak(*parameters: Array) -> tuple[Array, ...]:
+        """The anchor, the width and any other coordinate of the peak, all positive."""
+
+    @classmethod
+    def of(cls, *parameters: Array) -> Self:
+        return cls(*cls.peak(*parameters), *parameters)
+
+    @classmethod
+    def with_log_area(cls, *parameters: Array) -> tuple[Self, Array]:
+        """The curves and their areas, for use in Bayes' rule. In a long batch they interpolate.
+
+        A misplaced peak costs that rule its error times the score of one observation, and the
+        square of its error in widths.
+        """
+
+        def figures(*means: Array) -> tuple[Array, Array]:
+            parameters = [x * means[0] if i in cls.sums else x for i, x in enumerate(means)]
+            anchor, width, *others = peak = cls.peak(*parameters)
+            area = cls(*peak, *parameters).log_area()
+            score = np.sqrt(1 + np.min([anchor, *others], axis=0))
+            allowed = np.full((len(peak) + 1, area.size), _INTERPOLATION_ERROR)
+            allowed[:-1], allowed[1] = np.minimum(allowed[0] / score, 1e-6 * width), 1e-2
+            return np.stack([*np.log(peak), area]), allowed
+
+        means = [x / parameters[0] if i in cls.sums else x for i, x in enumerate(parameters)]
+        *peak, area = interpolated(figures, *means, signed=cls.signed)
+        return cls(*np.exp(peak), *parameters), area
 
 
 @dataclass(frozen=True)

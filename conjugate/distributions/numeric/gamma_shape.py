@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from math import inf
 from typing import ClassVar
@@ -14,7 +15,13 @@ from conjugate.distributions.gamma import Gamma
 from conjugate.distributions.numeric import likelihoods
 from conjugate.distributions.numeric.base import NumericDistribution
 from conjugate.distributions.numeric.bends import GAMMA_REST, exp_rise
-from conjugate.distributions.numeric.curve import ROUNDING, Curve, NormalisedCurve, find_peak
+from conjugate.distributions.numeric.curve import (
+    ROUNDING,
+    Curve,
+    NormalisedCurve,
+    PeakedCurve,
+    find_peak,
+)
 from conjugate.distributions.special.elementwise import branch, choose, quiet, times_exp
 from conjugate.distributions.special.log_gamma import deviance
 from conjugate.values import NON_NEGATIVE, POSITIVE, REAL, Array, Rng, Shape
@@ -45,12 +52,14 @@ def shape_pull(rate_count: Array, log_sum: Array, total: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _ShapeCurve(Curve):
+class _ShapeCurve(PeakedCurve):
+    signed = (2,)
     count: Array
     rate_count: Array
+    pull: Array
 
-    @classmethod
-    def of(cls, count: Array, rate_count: Array, pull: Array) -> _ShapeCurve:
+    @staticmethod
+    def peak(*parameters: Array) -> tuple[Array, ...]:
         def from_rate(y: Array) -> Array:
             return 1 + y * GAMMA_REST.slope(y)
 
@@ -58,8 +67,8 @@ class _ShapeCurve(Curve):
             y = rate_count * np.exp(t)
             return _slope(t, count, rate_count, pull) + 1 + branch(y > 0, from_rate, np.abs, y)
 
-        t, width = find_peak(slope, _guess(count, rate_count, pull), count, rate_count, pull)
-        return cls(np.exp(t), width, count, rate_count)
+        t, width = find_peak(slope, _guess(*parameters), *parameters)
+        return np.exp(t), width
 
     def log_height(self, u: Array) -> Array:
         start, end, step = self.anchor, self.anchor * np.exp(u), self.anchor * np.expm1(u)
@@ -83,7 +92,7 @@ class ShapeLaw(NumericDistribution):
     rate_count: Array
     pull: Array
 
-    def _curve(self) -> Curve:
+    def _curve(self) -> _ShapeCurve:
         return _ShapeCurve.of(self.count, self.rate_count, self.pull)
 
 
@@ -91,18 +100,26 @@ class ShapeLaw(NumericDistribution):
 class _ViaShape(NormalisedCurve):
     """The density of some y, as p(a) p(y | a) / p(a | y) at the peak a of the last of these."""
 
-    shape: Curve
+    shape: _ShapeCurve
     shape_log_area: Array
-    count: Array
 
-    def _log_odds(self, given: Curve) -> Array:
-        """ln p(a) - ln p(a | y), at the anchor of `given`."""
+    def _given(self, count: Array, rate_count: Array, pull: Array) -> tuple[Array, Array]:
+        """The peak a of the shape's law with these parameters, and ln p(a) - ln p(a | y) there."""
+        given, log_area = _ShapeCurve.with_log_area(count, rate_count, pull)
         height = self.shape.log_height(np.log(given.anchor / self.shape.anchor))
-        return height - self.shape_log_area + given.log_area()
+        return given.anchor, height - self.shape_log_area + log_area
 
 
 class _Observation(NumericDistribution):
     """A gamma variable with an uncertain shape. As that may be below 1, the density peaks at 0."""
+
+    @abstractmethod
+    def _shape(self) -> ShapeLaw: ...
+
+    def _shape_curve(self) -> tuple[_ShapeCurve, Array]:
+        shape, log_area = _ShapeCurve.with_log_area(*self._shape().stored.values())
+        self._require(shape.is_placed())
+        return shape, log_area
 
     def mode(self) -> Array:
         return self._batched(0.0)
@@ -116,12 +133,10 @@ class _Observation(NumericDistribution):
 
 @dataclass(frozen=True)
 class _KnownRateCurve(_ViaShape):
-    pull: Array
-
     def log_height(self, u: Array) -> Array:
         log_x = np.log(self.shape.anchor) + u
-        given = _ShapeCurve.of(self.count + 1, 0.0 * self.count, self.pull + log_x)
-        height = likelihoods.of_log_gamma(given.anchor, log_x) + self._log_odds(given)
+        a, log_odds = self._given(self.shape.count + 1, 0.0, self.shape.pull + log_x)
+        height = likelihoods.of_log_gamma(a, log_x) + log_odds
         return choose(np.exp(log_x) < inf, height, -inf)
 
     def noise(self) -> Array:
@@ -140,10 +155,10 @@ class KnownRateObservation(_Observation):
         return ShapeLaw.from_stored(count=self.count, rate_count=0.0, pull=self.pull)
 
     def _curve(self) -> Curve:
-        shape = self._shape().resolved_curve()
+        shape, log_area = self._shape_curve()
         width = np.minimum(np.sqrt(shape.width**2 + 1 / shape.anchor), 2.0)
         anchor = shape.anchor / self.rate
-        return _KnownRateCurve(anchor, width, shape, shape.log_area(), self.count, self.pull)
+        return _KnownRateCurve(anchor, width, shape, log_area)
 
     def mean(self) -> Array:
         return self._shape().mean() / self.rate
@@ -158,40 +173,34 @@ class KnownRateObservation(_Observation):
 
 
 @dataclass(frozen=True)
-class _UnknownRateCurve(_ViaShape):
-    rate_count: Array
-    pull: Array
+class _RateCurve(_ViaShape):
+    def log_height(self, u: Array) -> Array:
+        # The anchor is where rate × total is rate_count × the shape's anchor + 1.
+        shape, n = self.shape, self.shape.rate_count
+        log_shape = np.log(shape.anchor + 1 / n) + u
+        a, log_odds = self._given(shape.count, 0.0, shape.pull + n * log_shape)
+        log_x = np.log(n) + log_shape
+        height = likelihoods.of_log_gamma(n * a + 1, log_x)
+        return choose(np.exp(log_x) < inf, height + log_odds, -inf)
+
+    def noise(self) -> Array:
+        shape = self.shape
+        size = shape.rate_count * shape.anchor + 1
+        return ROUNDING * np.sqrt(size) * (1 + abs(np.log(size)) + abs(shape.pull / shape.count))
+
+
+@dataclass(frozen=True)
+class _NewValueCurve(_ViaShape):
+    def log_height(self, u: Array) -> Array:
+        # u is ln(x rate_count / total), and the pull grows by u - (n + 1) ln((n + eᵘ) / (n + 1)).
+        shape, n = self.shape, self.shape.rate_count
+        growth = choose(u < 600, np.log1p(np.expm1(u) / (n + 1)), u - np.log1p(n))
+        a, log_odds = self._given(shape.count + 1, n + 1, shape.pull + (u - (n + 1) * growth))
+        return likelihoods.of_logit_beta(a, n * a + 1, u - np.log(n)) + log_odds
 
     def noise(self) -> Array:
         # A change of one rounding in the pull moves the peak of the next shape by this share.
         return ROUNDING * self.shape.anchor * (1 + abs(np.log(self.shape.anchor)))
-
-
-@dataclass(frozen=True)
-class _RateCurve(_UnknownRateCurve):
-    def log_height(self, u: Array) -> Array:
-        # The anchor is where rate × total is rate_count × the shape's anchor + 1.
-        log_shape = np.log(self.shape.anchor + 1 / self.rate_count) + u
-        pull = self.pull + self.rate_count * log_shape
-        given = _ShapeCurve.of(self.count, 0.0 * self.count, pull)
-        log_x = np.log(self.rate_count) + log_shape
-        height = likelihoods.of_log_gamma(self.rate_count * given.anchor + 1, log_x)
-        return choose(np.exp(log_x) < inf, height + self._log_odds(given), -inf)
-
-    def noise(self) -> Array:
-        size = self.rate_count * self.shape.anchor + 1
-        return ROUNDING * np.sqrt(size) * (1 + abs(np.log(size)) + abs(self.pull / self.count))
-
-
-@dataclass(frozen=True)
-class _NewValueCurve(_UnknownRateCurve):
-    def log_height(self, u: Array) -> Array:
-        # u is ln(x rate_count / total), and the pull grows by u - (n + 1) ln((n + eᵘ) / (n + 1)).
-        n = self.rate_count
-        growth = choose(u < 600, np.log1p(np.expm1(u) / (n + 1)), u - np.log1p(n))
-        given = _ShapeCurve.of(self.count + 1, n + 1, self.pull + (u - (n + 1) * growth))
-        height = likelihoods.of_logit_beta(given.anchor, n * given.anchor + 1, u - np.log(n))
-        return height + self._log_odds(given)
 
 
 class _UnknownRate(NumericDistribution):
@@ -206,18 +215,16 @@ class _UnknownRate(NumericDistribution):
     def _shape(self) -> ShapeLaw:
         return ShapeLaw.from_stored(**self.stored)
 
-    def _fields(self, shape: Curve) -> tuple[Array, ...]:
-        return shape, shape.log_area(), self.count, self.rate_count, self.pull
-
 
 class RateLaw(_UnknownRate):
     """rate ~ Gamma(a rate_count + 1, total), where a ~ ShapeLaw(count, rate_count, pull)."""
 
     def _curve(self) -> Curve:
-        shape = self._shape().resolved_curve()
+        shape = self._shape()._curve()
+        self._require(shape.is_placed())
         size = self.rate_count * shape.anchor + 1
         width = np.sqrt(1 / size + (shape.width * (1 - 1 / size)) ** 2)
-        return _RateCurve(size / self.total, width, *self._fields(shape))
+        return _RateCurve(size / self.total, width, shape, shape.log_area())
 
     def mean(self) -> Array:
         return (self.rate_count * self._shape().mean() + 1) / self.total
@@ -235,9 +242,9 @@ class UnknownRateObservation(_UnknownRate, _Observation):
     """x / total ~ BetaPrime(a, a rate_count + 1), where a ~ ShapeLaw(count, rate_count, pull)."""
 
     def _curve(self) -> Curve:
-        shape = self._shape().resolved_curve()
+        shape, log_area = self._shape_curve()
         width = np.minimum(np.sqrt(1 / shape.anchor + 1 / (self.rate_count * shape.anchor + 1)), 2)
-        return _NewValueCurve(self.mean(), width, *self._fields(shape))
+        return _NewValueCurve(self.mean(), width, shape, log_area)
 
     def mean(self) -> Array:
         return self.total / self.rate_count

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from conjugate.values import Array
+from conjugate.values import Array, Shape
 
 type Formula = Callable[..., Array]
 
@@ -23,11 +23,20 @@ def branch(condition: Array, if_true: Formula, if_false: Formula, *arguments: Ar
     count = np.count_nonzero(condition)
     if count in (0, condition.size):
         return if_true(*arguments) if count else if_false(*arguments)
-    condition, *arrays = np.broadcast_arrays(condition, *arguments)
-    result = np.empty(condition.shape)
-    for own, formula in ((condition, if_true), (~condition, if_false)):
-        result[own] = formula(*(array[own] for array in arrays))
-    return result
+    shape = np.broadcast(condition, *arguments).shape
+    # A single number stays single, so that what depends on it alone is computed once.
+    mask, *flat = (_flat(array, shape) for array in (condition, *arguments))
+    result = np.empty(mask.size)
+    for own, formula in ((mask, if_true), (~mask, if_false)):
+        places = own.nonzero()[0]
+        result[places] = formula(*(x.take(places) if type(x) is np.ndarray else x for x in flat))
+    return result.reshape(shape)
+
+
+def _flat(array: Array, shape: Shape) -> Array:
+    if type(array) is not np.ndarray or not array.ndim:
+        return np.float64(array)
+    return (array if array.shape == shape else np.broadcast_to(array, shape)).reshape(-1)
 
 
 def choose(condition: Array, if_true: Array, if_false: Array) -> Array:
@@ -58,7 +67,8 @@ def first(value: Array, *_: Array) -> Array:
 
 def times(count: Array, log: Array) -> Array:
     """count × log, where 0 × inf is 0."""
-    return choose(count == 0, 0.0, count * log)
+    product = count * log
+    return product if every(count != 0) else choose(count == 0, 0.0, product)
 
 
 def times_exp(factor: Array, log: Array) -> Array:

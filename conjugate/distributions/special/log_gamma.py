@@ -11,7 +11,7 @@ from math import log, pi
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
-from conjugate.distributions.special.elementwise import branch, polynomial
+from conjugate.distributions.special.elementwise import branch, every, polynomial
 from conjugate.values import Array, Rng, Shape
 
 HALF_LOG_2PI = 0.5 * log(2 * pi)
@@ -127,6 +127,8 @@ def logit_beta_entropy(a: Array, b: Array) -> Array:
 
 def log_gamma_draws(shape_parameter: Array, size: Shape, rng: Rng) -> Array:
     """Logs of Gamma(shape_parameter, 1) draws, finite even where the draws would underflow."""
+    if every(shape_parameter > 1):
+        return np.log(rng.standard_gamma(shape_parameter, size))
     # Gamma(a) is Gamma(a + 1) times Uniform^(1/a).
     boosted = rng.standard_gamma(shape_parameter + 1, size)
     return np.log(boosted) - rng.standard_exponential(size) / shape_parameter
