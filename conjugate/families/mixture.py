@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cache, partial
 from inspect import Parameter, Signature, get_annotations
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_softmax, logsumexp
 
-from conjugate import distributions
 from conjugate.families.base import Case, Family
 from conjugate.families.generation import generate_prior
 from conjugate.families.law import Point
+from conjugate.families.mixture_law import MixtureLaw, for_members
 from conjugate.families.summarising import summarise
 from conjugate.statistics import Rows, Statistics
-from conjugate.values import Array, Domain, Seed, Shape, Simplex, triangular, with_axes
+from conjugate.values import Array, Domain, Seed, Shape, Simplex, triangular
 from conjugate.values.batched import readable, stack
 
 _LOG_WEIGHTS = Domain("be finite or -inf", has_lower=True, axes=("m",))
@@ -29,7 +29,7 @@ class _LostDigitsError(ValueError):
     """The weights cannot be found from the components' densities."""
 
 
-class Mixture(Family):
+class Mixture(MixtureLaw):
     """A prior that is one of several `components`, with probabilities `weights`.
 
     Update:
@@ -43,9 +43,6 @@ class Mixture(Family):
     hyperparameters are held along an axis before their own. Weights are held as logarithms, so
     later data can revive one that has underflowed.
     """
-
-    component_type: ClassVar[type[Family]]
-    log_weights: Array
 
     def __new__(cls, components: Any = (), weights: Any = None, **fields: Any) -> Any:
         return object.__new__(cls.of(type(_listed(components)[0])) if cls is Mixture else cls)
@@ -89,25 +86,6 @@ class Mixture(Family):
         settled = abs(np.logaddexp.reduce(logs, axis=-1, keepdims=True)) < 1e-14
         logs = np.where(settled, logs, log_softmax(logs, axis=-1))
         super()._store(arrays | {"log_weights": logs})
-
-    @property
-    def members(self) -> Any:
-        """The components as one family, whose last batch axis indexes them."""
-        stored = self.stored
-        for name, domain in self.constants.items():
-            stored[self.stored_as[name]] = _for_members(stored[self.stored_as[name]], domain)
-        return self.component_type.from_stored(**stored)
-
-    @property
-    def components(self) -> list[Any]:
-        """The priors that are mixed."""
-        members = self.members
-        return [members[..., j] for j in range(members.batch_shape[-1])]
-
-    @property
-    def weights(self) -> Array:
-        """The probability of each component, along the last axis."""
-        return np.exp(self.log_weights)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -189,7 +167,7 @@ class Mixture(Family):
         At any point, log after - log before is the log likelihood less that member's log evidence.
         Each member is read at its own centre, and compared there with the member that is widest.
         """
-        centres = {n: _for_members(v, self.unknowns[n], 1) for n, v in after._centre().items()}
+        centres = {n: for_members(v, self.unknowns[n], 1) for n, v in after._centre().items()}
         with np.errstate(all="ignore"):
             new, old = (law[..., None]._log_density(centres) for law in (after, self.members))
             gain, size = new - old, np.fmin(abs(new) + abs(old), np.inf)
@@ -204,10 +182,6 @@ class Mixture(Family):
             )
         return self._from_members(after, self.log_weights + evidence)
 
-    def _weighted(self, logs: Array) -> Array:
-        """Adds the log weights. A component of weight 0 is left out even where it has a pole."""
-        return self.log_weights + np.where(self.log_weights > -np.inf, logs, 0.0)
-
     def _weighted_evidence(self, rows: Rows) -> Array:
         return self._weighted(np.stack([c._log_evidence(rows) for c in self.components], axis=-1))
 
@@ -219,67 +193,6 @@ class Mixture(Family):
         mixture = law_given.__self__
         each = [c._score(rows, c._predictive) for c in mixture.components]
         return logsumexp(mixture._weighted(np.stack(each, axis=-1)), axis=-1)
-
-    # The law of the unknowns and of new data.
-
-    def _mixed(self, members: Any, weights: Array = None) -> Any:
-        weights = self.weights if weights is None else weights
-        return distributions.Mixture.from_stored(weights=weights, members=members)
-
-    def _marginal(self, name: str) -> Any:
-        return self._mixed(self.members._marginal(name))
-
-    def _conditional(self, last: Array) -> Any:
-        *_, name = self.unknowns
-        given, law = _for_members(last, self.unknowns[name]), self.members._marginal(name)
-        logs = (law.logpdf_of_factor if self._is_matrix(name) else law.logpdf)(given)
-        return self._mixed(self.members._conditional(given), softmax(self._weighted(logs), axis=-1))
-
-    def _predictive(self, **inputs: Any) -> Any:
-        each = {name: _for_members(value, self.domain_of(name)) for name, value in inputs.items()}
-        return self._mixed(self.members._predictive(**each))
-
-    def logpdf(self, **point: ArrayLike) -> Array:
-        each = np.stack([component.logpdf(**point) for component in self.components], axis=-1)
-        return logsumexp(self._weighted(each), axis=-1)
-
-    def _log_density(self, point: Point) -> Array:
-        each = np.stack([component._log_density(point) for component in self.components], axis=-1)
-        return logsumexp(self._weighted(each), axis=-1)
-
-    def _propriety(self) -> dict[str, Array]:
-        return {why: np.all(holds, axis=-1) for why, holds in self.members._propriety().items()}
-
-    def _picked(self, point: Point, chosen: Array) -> Point:
-        """Of the members' values, those of the `chosen` member."""
-        picked = {}
-        for name, values in point.items():
-            axes = len(self.unknowns[name].axes)
-            index = with_axes(np.asarray(chosen, dtype=np.intp), 1 + axes)
-            picked[name] = np.take_along_axis(values, index, -1 - axes).squeeze(-1 - axes)[()]
-        return picked
-
-    def _centre(self) -> Point:
-        return self._picked(self.members._centre(), self.log_weights.argmax(axis=-1))
-
-    def _mode(self) -> dict[str, Array]:
-        if len(self.unknowns) > 1:
-            raise NotImplementedError(
-                "a mixture over two unknowns can have more peaks than components, and the highest "
-                "has no closed form: members.mode() gives each component's"
-            )
-        return super()._mode()
-
-    def sample(self, size: int | Shape = (), *, rng: Seed = None) -> dict[str, Array]:
-        generator = np.random.default_rng(rng)
-        draws = self.members.sample(size, rng=generator)
-        which = distributions.Categorical.from_stored(p=self.weights)
-        return self._picked(draws, which.sample(size, rng=generator))
-
-
-def _for_members(values: Array, domain: Domain, batch_axes: int = 0) -> Array:
-    """`values` with a new axis before those of the event, and before `batch_axes` more."""
-    return np.expand_dims(values, -1 - len(domain.axes) - batch_axes)
 
 
 def _listed(components: Any) -> list[Family]:
