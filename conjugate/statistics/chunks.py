@@ -67,4 +67,4 @@ def in_threads[T](work: Callable[[Any], T], parts: list[Any]) -> Iterator[T]:
 
 
 def _needs_no_copy(column: Any) -> bool:
-    return bool(column.dtype in (np.float64, np.float32) and column.flags.c_contiguous)
+    return column.dtype in (np.float64, np.float32)

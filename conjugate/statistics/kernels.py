@@ -16,14 +16,14 @@ THIN = 48
 
 def run(kernel: Callable[..., Any], *arguments: Any, reorder: bool = True) -> Any:
     """Run a kernel compiled. With `reorder`, its sums may be regrouped to fill SIMD lanes."""
-    return _compile(kernel, reorder)(*map(_one_layout, arguments))
+    return _compile(kernel, reorder)(*map(_read_only, arguments))
 
 
-def _one_layout(argument: Any) -> Any:
-    """Numba compiles again for each layout and for read-only arrays, so it sees just one kind."""
+def _read_only(argument: Any) -> Any:
+    """Numba compiles again for arrays that can be written, so it sees none."""
     if not isinstance(argument, np.ndarray):
         return argument
-    view = np.ascontiguousarray(argument).view()
+    view = argument.view()
     view.setflags(write=False)
     return view
 
@@ -47,7 +47,7 @@ def _compile(kernel: Callable[..., Any], reorder: bool) -> Any:
 
 @cache
 def _teach_numba() -> None:
-    """Compiled, the two array operations below become loops that suit thin matrices."""
+    """Compiled, the array operations below become ones that suit thin matrices."""
     from numba.extending import overload
 
     def transposing_subtract(out: Array, x: Array, origin: Array) -> None:
@@ -75,12 +75,18 @@ def _teach_numba() -> None:
                     total[j + 1, k] += bu
 
     options = {"jit_options": {"fastmath": {"reassoc", "contract"}}, "strict": False}
+    overload(_workspace)(lambda size, length: lambda size, length: np.empty((size, length)))
     overload(_subtract_rows, **options)(lambda *_: transposing_subtract)
     overload(_add_products, **options)(lambda *_: thin_products)
 
 
+def _workspace(size: int, length: int) -> Array:
+    """Laid out so that NumPy's inner loop is long, and transposes no wide rows."""
+    return np.empty((size, length), order="F" if size > THIN else "C")
+
+
 def _subtract_rows(out: Array, x: Array, origin: Array) -> None:
-    np.subtract(x, origin, out.T)
+    np.subtract(x.T, origin[:, None], out)
 
 
 def _add_products(total: Array, vectors: Array) -> None:
@@ -109,7 +115,7 @@ def shifted_products(x: Array, y: Array, weights: Array | None, origin: Array, b
     total = np.zeros((size, size))
     for start in range(0, len(x), block):
         left, right = x[start : start + block], y[start : start + block]
-        z = np.empty((size, len(left)))
+        z = _workspace(size, len(left))
         z[0] = 1.0
         _subtract_rows(z[1 : p + 1], left, origin[:p])
         _subtract_rows(z[p + 1 :], right, origin[p:])

@@ -12,8 +12,6 @@ from conjugate.statistics.moments import MAX_CANCELLATION, Centred, Pooled, heav
 from conjugate.statistics.rows import Rows
 from conjugate.values import Array, Shape, everywhere, share, triangular, with_axes
 
-# Products magnify rounding by the sum of the variance inflation factors. Past this, QR runs.
-_MAX_INFLATION = 1e4
 # Rows from which products are quicker than QR.
 _MANY_ROWS = 512
 # Rows that the compiled kernel holds in the first-level cache. Not a power of 2, which would alias.
@@ -73,18 +71,10 @@ class Scatter(Centred):
         if (count * offset**2 > MAX_CANCELLATION * scatter.diagonal()).any():
             origin = origin + offset
             count, offset, scatter = _centred_products(rows, x, y, origin)
-        # A constant column, such as an intercept, has zeros in the root and harms nothing.
-        spread = np.sqrt(abs(scatter.diagonal()))
-        scale = np.where(spread > 0, spread, 1.0)
-        correlation = scatter / scale / scale[:, None]
-        correlation.flat[:: len(scale) + 1] = 1.0
-        try:
-            factor = np.linalg.cholesky(correlation, upper=True)
-        except np.linalg.LinAlgError:
+        root = triangular.factor_of_products(scatter)
+        if root is None:
             return None
-        if not np.square(np.linalg.inv(factor)).sum() <= _MAX_INFLATION + len(scale):
-            return None
-        return cls.from_stored(count=count, origin=origin, offset=offset, root=factor * spread)
+        return cls.from_stored(count=count, origin=origin, offset=offset, root=root)
 
     @classmethod
     def _of_groups(cls, rows: Rows, x: Array, y: Array) -> Self:

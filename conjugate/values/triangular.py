@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from conjugate.values.arrays import Array
+from conjugate.values.arrays import Array, greatest, least
 
 # Multiplications for each member of a batch above which one BLAS call a member beats vectorising.
 _WORTH_A_CALL = 4096
@@ -21,6 +21,11 @@ _WORTH_A_CALL = 4096
 _LONG_BATCH = 256
 # Columns that LAPACK reflects at a time.
 _BLOCK = 8
+# Products magnify rounding by 1 over the least eigenvalue of the correlations.
+_LEAST_EIGENVALUE = 1e-4
+_DIAGONALS = np.array([[1.0], [1.0 - _LEAST_EIGENVALUE]])
+# Within this factor of 1, squares neither overflow nor lose digits to underflow.
+_SQUARABLE = 1e140
 
 
 @cache
@@ -112,6 +117,25 @@ def factor_of_rows(rows: Array) -> Array:
     return _turn_positive(factor)
 
 
+def factor_of_products(products: Array) -> Array | None:
+    """The factor of one matrix AᵀA, given its upper triangle. None where only QR keeps its digits.
+
+    A column of zeros, such as a centred intercept, has zeros in the factor and harms nothing.
+    """
+    spread = np.sqrt(abs(products.diagonal()))
+    scale = spread + (spread == 0)
+    if not (least(scale) > 1 / _SQUARABLE and greatest(scale) < _SQUARABLE):
+        return None
+    pair = np.empty((2, *products.shape))
+    pair[:] = products / scale / scale[:, None]
+    # The second has a factor only if the correlations have no eigenvalue below the limit.
+    pair.reshape(2, -1)[:, :: len(scale) + 1] = _DIAGONALS
+    try:
+        return np.linalg.cholesky(pair, upper=True)[0] * spread
+    except np.linalg.LinAlgError:
+        return None
+
+
 def _turn_positive(factor: Array) -> Array:
     factor *= np.copysign(1.0, diagonal(factor))[..., None]
     return factor
@@ -121,8 +145,12 @@ def add_rows(factor: Array, rows: Array) -> Array:
     """The factor of RᵀR + AᵀA, for A of shape `(..., n, d)`. R may be singular."""
     # Where a product is large enough for threads, SciPy's BLAS would fight NumPy's over the cores.
     many = rows.shape[-2] * 4 > rows.shape[-1] > 48
-    if factor.ndim == rows.ndim == 2 and rows.size and not many:
-        return _turn_positive(_linalg().lapack.dtpqrt(0, min(len(factor), _BLOCK), factor, rows)[0])
+    if factor.ndim == rows.ndim == 2 and rows.size:
+        if not many:
+            block = min(len(factor), _BLOCK)
+            return _turn_positive(_linalg().lapack.dtpqrt(0, block, factor, rows)[0])
+        if (quick := _added_by_products(factor, rows)) is not None:
+            return quick
     d, batch = factor.shape[-1], np.broadcast_shapes(factor.shape[:-2], rows.shape[:-2])
     if prod(batch) >= _LONG_BATCH and 2 * rows.shape[-2] <= d:
         return _rotated_in(np.broadcast_to(factor, (*batch, d, d)), rows)
@@ -132,6 +160,13 @@ def add_rows(factor: Array, rows: Array) -> Array:
     for member in np.ndindex(stacked.shape[:-2]):
         stacked[member][:d] = add_rows(stacked[member][:d], stacked[member][d:])
     return stacked[..., :d, :].copy()
+
+
+def _added_by_products(factor: Array, rows: Array) -> Array | None:
+    with np.errstate(all="ignore"):
+        total = factor_of_products(factor.T @ factor + rows.T @ rows)
+    # A zero may be a column that underflowed.
+    return total if total is not None and diagonal(total).all() else None
 
 
 def _rotated_in(factor: Array, rows: Array) -> Array:

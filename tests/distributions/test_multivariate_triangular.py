@@ -58,3 +58,13 @@ def test_removal_reports_what_is_left():
 def test_inverse_keeps_the_determinant_at_condition_number_1e24():
     factor = np.array([[1.3, 0.7], [0.0, 1e-12]])
     assert tri.log_det(tri.inverse_factor(factor)) == pytest.approx(-tri.log_det(factor), abs=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1.0, 2.0**-600, 2.0**-500, 2.0**600])
+@pytest.mark.parametrize("independence", [1.0, 0.03, 1e-3, 1e-7])
+def test_many_wide_rows_keep_the_digits_of_qr(unit, independence):
+    rows = np.random.default_rng(0).normal(size=(200, 60))
+    rows[:, -1] = rows[:, 0] + independence * rows[:, -1]
+    grown = tri.add_rows(unit * tri.factor_of_rows(rows[:80]), unit * rows[80:])
+    expected = abs(np.linalg.qr(rows, mode="r").diagonal())
+    assert_allclose(tri.diagonal(grown) / unit, expected, rtol=1e-12 + 1e-15 / independence)
