@@ -167,6 +167,10 @@ def test_keys_that_look_alike_stay_apart_with_a_remark(run, twin):
     assert "look alike" in outcome.err
 
 
+def test_a_whole_number_with_and_without_a_point_gets_the_remark(run):
+    assert "['7', '7.0'] look alike" in run(FIT, "site,mass\n7,1\n7.0,2\n70,3\n").err
+
+
 def test_totals_with_no_title(run):
     outcome = run(FIT.replace("--by site", ""), "site,mass\na,1.5\nb,2\nc,4\n,7.5\n")
     assert outcome.code == 2

@@ -81,11 +81,12 @@ class Texts:
 
 
 def lookalikes(labels: Column) -> list[str]:
-    """Some labels that differ only in case, in the width of letters or by a full stop."""
+    """Some labels that differ only in case, in the width of letters or by a final "." or ".0"."""
     if not is_text(labels.type):
         return []
     labels = labels.unique()
-    plain = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(labels, "NFKD")), ".")
+    plain = pc.utf8_lower(pc.utf8_normalize(labels, "NFKD"))
+    plain = pc.replace_substring_regex(plain, r"\.0*$", "")
     codes = pc.dictionary_encode(plain).indices.to_numpy()
     counts = np.bincount(codes, minlength=1)
     return list(labels.filter(codes == counts.argmax()).to_pylist()) if counts.max() > 1 else []

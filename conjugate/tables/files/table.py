@@ -30,7 +30,7 @@ from conjugate.values import Array
 from conjugate.values.text import counted
 
 # Each chunk pays for all its keys, so chunks are as long as memory comfortably allows.
-_CELLS_IN_A_CHUNK = 2_000_000
+_CELLS_IN_A_CHUNK = 1_500_000
 # As they are read, cells take twice the room of their codes and numbers.
 _CELLS_IN_A_READ = _CELLS_IN_A_CHUNK // 2
 
