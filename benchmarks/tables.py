@@ -9,7 +9,7 @@ whether pyarrow is installed, so its groupby is timed in both environments.
 import argparse
 import sys
 
-from benchmarks.speed.harness import OURS, THEIRS, peer_python, ratio, seconds, shown
+from benchmarks.speed.harness import measured, peer_python, ratio, shown
 
 DATA = """
 import numpy as np
@@ -35,7 +35,7 @@ def main():
     parser.add_argument("--keys", type=int, default=10**5)
     sizes = parser.parse_args()
     data, here, peer = DATA.format(**vars(sizes)), sys.executable, peer_python()
-    intervals = seconds(peer, THEIRS + data + PANDAS + PANDAS_GROUPBY, INTERVALS)
+    intervals = measured(peer, data, PANDAS + PANDAS_GROUPBY, INTERVALS)
     print(
         f"{sizes.rows:,} rows, {sizes.keys:,} text keys. The peer's intervals: {shown(intervals)}\n"
     )
@@ -47,10 +47,7 @@ def main():
         ("pandas, categorical", CATEGORICAL, here, PANDAS_GROUPBY),
         ("Polars", POLARS, here, POLARS_GROUPBY),
     ]:
-        ours, grouped = (
-            seconds(here, OURS + data + frame, FIT),
-            seconds(python, data + frame, groupby),
-        )
+        ours, grouped = measured(here, data, frame, FIT), measured(python, data, frame, groupby)
         times = " | ".join(map(shown, (ours, grouped, grouped + intervals)))
         print(f"| {label} | {times} | {ratio(grouped + intervals, ours)} |", flush=True)
 
