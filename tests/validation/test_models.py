@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import conjugate as cj
-from conjugate.distributions import Beta, Gamma, Normal
+from conjugate.distributions import Beta, Categorical, Gamma, Normal
 from conjugate.validation.models import check_model
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -302,6 +302,20 @@ def test_both_tests_confirm(story, law):
     result = cj.check(built(story), claim={"x": law})
     assert result, result
     assert result.sampler.outcome == result.density.outcome == "passes"
+
+
+def test_each_kind_of_unknown_gets_a_step_method():
+    def story():
+        pm.Categorical("label", [0.2, 0.3, 0.5])
+        thinned()
+        pm.Gamma("rate", 3, 2)
+
+    claim = {
+        "label": Categorical(p=[0.2, 0.3, 0.5]),
+        "x": stats.poisson(7, loc=4),
+        "rate": stats.gamma(3, scale=0.5),
+    }
+    assert (result := cj.check(built(story), claim=claim)), result
 
 
 @pytest.mark.parametrize(

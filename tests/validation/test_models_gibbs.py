@@ -1,5 +1,7 @@
 """Gibbs steps from the textbooks, right and with planted slips."""
 
+import pickle
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -49,7 +51,10 @@ def test_the_wrong_step_and_parameter_are_named(semi_conjugate):
     assert result.verdict == "refuted"
     assert verdicts(result) == {"mu": "confirmed", "tau": "refuted"}
     assert list(result.wrong) == ["tau.shape"]
-    wrong = result.parts[1].wrong["shape"]
+    assert pickle.loads(pickle.dumps(result)).parts["tau"].subject == result.parts[1].subject
+    with pytest.raises(KeyError, match=r"choose among \['mu', 'tau'\]"):
+        result.parts["sd"]
+    wrong = result.parts["tau"].wrong["shape"]
     assert_allclose([wrong.claimed, wrong.actual], [8, 8.5])
     assert "The step for tau is wrong" in result.reason
 

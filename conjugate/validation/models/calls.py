@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from conjugate.validation.models.density import ModelDensity
-from conjugate.validation.models.unknowns import in_words
+from conjugate.validation.models.unknowns import as_points, in_words
 from conjugate.validation.user_function import ClaimError, guarded
 from mcmc_models.results import Points
 
@@ -48,13 +47,15 @@ class Call:
                 )
         takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters)
         self.names = [n for n in offered if takes_all or any(p.name == n for p in named)]
-        self.derived = list(derived)
+        behind = {name for d in derived for name in density.inputs_of(d)}
+        #: The unknowns that reach the function, directly or through a Deterministic.
+        self.reads = [name for name in offered if name in self.names or name in behind]
         self.derive = density.function(derived) if derived else None
 
     def arguments(self, state: Points) -> dict[str, Any]:
         values = {name: state[name] for name in self.names}
         if self.derive:
-            derived = self.derive({name: np.asarray(x)[None] for name, x in state.items()})
+            derived = self.derive(as_points(state))
             values |= {name: x[0] for name, x in derived.items()}
         # Copies, as a Gibbs step may write to its arguments.
         return {name: np.array(value)[()] for name, value in values.items()}
@@ -63,7 +64,9 @@ class Call:
         try:
             return guarded(self.function, **self.arguments(state))
         except ClaimError as error:
-            raise ClaimError(f"{error}{self.given(state, ', when called with')}") from error
+            raise ClaimError(
+                f"{error}{self.given(state, ', when called with')}"
+            ) from error.__cause__
 
     def given(self, state: Points, lead: str) -> str:
         """The arguments in words, after `lead`. Nothing if there are none."""
@@ -75,7 +78,7 @@ class Call:
         faults: set[str] = set()
         arguments = self.arguments(state)
         watching = np.errstate(all="call", invalid="ignore", call=lambda kind, _: faults.add(kind))
-        with suppress(Exception), warnings.catch_warnings(action="ignore"), watching:
+        with suppress(Exception), watching:
             try:
                 self.function(**arguments)
             except OverflowError:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from conjugate.validation.findings import Method, worst
-from conjugate.validation.models.density import ModelDensity
+from conjugate.validation.models.density import ModelDensity, without_warnings
 from conjugate.validation.models.joint import check_joint
 from conjugate.validation.models.marginals import check_marginals
-from conjugate.validation.models.steps import check_steps
+from conjugate.validation.models.steps import Parts, check_steps, summed_up
 from conjugate.validation.result import CheckResult
 
 
+@without_warnings()
 def check_model(
     model: Any,
     *,
@@ -37,10 +38,11 @@ def check_model(
             "method is 'mcmc', but conditionals= and a joint log density rest on the density test"
         )
     density = ModelDensity(model)
-    results = []
+    results, steps = [], {}
     if conditionals is not None:
         _require_names("conditionals", conditionals, "function", density.unknowns, density)
-        results.append(check_steps(density, conditionals, seed))
+        steps = check_steps(density, conditionals, seed)
+        results.append(summed_up(density, steps, seed))
     if callable(claim) and not hasattr(claim, "rvs"):
         results.append(check_joint(density, claim, seed))
     elif claim is not None:
@@ -50,7 +52,9 @@ def check_model(
         results.append(check_marginals(density, claim, draws, method, seed))
     elif conditionals is None:
         results.append(_check_solution(density, draws, method, seed))
-    result = results[0] if len(results) == 1 else _together(*results)
+    result = results[-1]
+    if len(results) > 1:
+        result = replace(_together(*results), parts=Parts.of(steps, result))
     return replace(result, notes=(*result.notes, *density.notes()))
 
 
@@ -95,5 +99,4 @@ def _together(steps: CheckResult, claim: CheckResult) -> CheckResult:
         reason=f"{claim.reason} {steps.reason}",
         wrong=claim.wrong | steps.wrong,
         notes=(*claim.notes, *steps.notes),
-        parts=(*steps.parts, claim),
     )

@@ -10,9 +10,11 @@ import pytensor.tensor as pt
 
 from conjugate.validation.constancy import Constancy
 from conjugate.validation.findings import VISIBLE_SLIP, DensityTest, Outcome
-from conjugate.validation.models.density import EPSILON, ModelDensity
+from conjugate.validation.models.density import ModelDensity
+from conjugate.validation.models.inexact import FRACTIONAL_DF
 from conjugate.validation.models.probes import spread_of
 from conjugate.validation.models.unknowns import Space, condition_numbers, in_words, taken
+from conjugate.validation.problem import EPSILON
 from conjugate.values import Array, Rng
 from mcmc_models.results import Points
 
@@ -30,15 +32,6 @@ _NUDGE, _NUDGES = 256.0, 12
 _BACK = 0.618
 # Beyond this condition number, inverting a matrix may leave it indefinite.
 _NEARLY_SINGULAR = 1e7
-
-UNDERFLOW = (
-    "PyMC's own log density underflows or overflows where the posterior lies, as that of "
-    "pm.Censored does beyond about 700 mean lives, so it cannot judge any formula there."
-)
-FRACTIONAL_DF = (
-    "pm.Wishart rounds a fractional nu down to an integer without a word, and PyMC's model does "
-    "not record what was asked for."
-)
 
 
 @dataclass(frozen=True)
@@ -83,25 +76,29 @@ class Comparison:
         self.known = np.isfinite(self.log_p) & np.isfinite(self.errors)
         self.usable = self.known & np.isfinite(self.claimed.values)
         peak = np.max(self.log_p, where=self.known & self.typical, initial=-np.inf)
-        with np.errstate(invalid="ignore"):
-            self.far = peak - self.log_p > _FAR
-            # The probes set out from the first point.
-            self.fall = abs(self.log_p - (self.log_p[0] if self.known[0] else peak))
+        self.far = peak - self.log_p > _FAR
+        # The probes set out from the first point.
+        self.fall = abs(self.log_p - (self.log_p[0] if self.known[0] else peak))
+
+    @property
+    def excused(self) -> Array:
+        """Where the claim need not be finite: outside the support, or past a float's range."""
+        # Far out, a normalising constant may round to 0 as well.
+        to_zero = self.claimed.may_round_to_zero | (self.claimed.values == np.inf)
+        return ~self.known | self.claimed.out_of_range | (to_zero & self.far)
 
     def test(self, rng: Rng) -> ModelTest:
-        with np.errstate(all="ignore"):
-            return self._supports() or self._values(rng)
+        return self._supports() or self._values(rng)
 
     def _where(self, flags: Array) -> str:
         return in_words({name: self.points[name][flags.argmax()] for name in self.names})
 
     def _supports(self) -> ModelTest | None:
-        log_q, claimed = self.claimed.values, self.claimed
+        log_q = self.claimed.values
         # Below this, the model's -inf may be an overflow.
         surplus = (self.log_p == -np.inf) & (self.errors == 0) & (log_q > -1e200)
         surplus &= condition_numbers(self.density.unknowns, self.points) < _NEARLY_SINGULAR
-        excused = claimed.out_of_range | (claimed.may_round_to_zero & self.far)
-        missing = self.known & ~np.isfinite(log_q) & ~excused & (self.log_p > -1e200)
+        missing = ~np.isfinite(log_q) & ~self.excused & (self.log_p > -1e200)
         if missing.any():
             value = log_q[missing.argmax()]
             fault = (
@@ -140,8 +137,9 @@ class Comparison:
             constancy = self._constancy(noise + _UNDERESTIMATE * self.errors)
 
         def found(outcome: Outcome, reason: str, pymc: bool = False) -> ModelTest:
-            figures: dict[str, float] = constancy.figures()
-            return ModelTest(outcome=outcome, reason=reason, pymc_at_fault=pymc, **figures)  # type: ignore[arg-type]
+            return ModelTest(
+                outcome=outcome, reason=reason, pymc_at_fault=pymc, **constancy.figures()
+            )
 
         if not constancy.holds:
             if fraction := self._fractional_df(constancy):
@@ -152,8 +150,9 @@ class Comparison:
                 "The claimed density is not proportional to the model's, by more than rounding "
                 "could explain.",
             )
-        if np.mean(~self.known[self.typical]) > 0.1:
-            return found(Outcome.CANNOT_TELL, UNDERFLOW, pymc=True)
+        doubts = np.where(self.known, 0.0, np.inf)[self.typical]
+        if fault := self.density.fault(taken(self.points, self.typical), doubts):
+            return found(Outcome.CANNOT_TELL, fault, pymc=True)
         if np.mean(self.usable[self.typical]) < 0.5:
             return found(Outcome.UNSTABLE, "The claim's own arithmetic underflows or overflows.")
         if self._is_sharp(constancy):

@@ -16,13 +16,14 @@ from conjugate.validation.models.comparison import (
     Comparison,
     ModelTest,
 )
-from conjugate.validation.models.density import EPSILON, ModelDensity
+from conjugate.validation.models.density import ModelDensity
 from conjugate.validation.models.fitting.atoms import fit_atoms
 from conjugate.validation.models.fitting.gaussian import MAX_COUPLED, fit_gaussian, rounding_of
 from conjugate.validation.models.fitting.slices import Slice
 from conjugate.validation.models.laws import StatedLaw
 from conjugate.validation.models.probes import probes
-from conjugate.validation.models.unknowns import repeated
+from conjugate.validation.models.unknowns import as_points, repeated
+from conjugate.validation.problem import EPSILON
 from conjugate.values import Rng
 from mcmc_models.results import Points
 
@@ -46,13 +47,16 @@ def judge_law(
     if law.circular and np.pi < np.max(Slice.of_model(density, name, state).edges()[1]) < np.inf:
         law.edges = 0.0, 2 * np.pi
     bulk = repeated(state, {name: law.sample(BULK, rng)})
-    own_value = {n: np.asarray(value)[None] for n, value in state.items()}
-    points = probes(density, bulk, {name: law.edges}, budget, rng, own_value)
+    points = probes(
+        density, bulk, {name: law.edges}, budget, rng, as_points(state), origin=law.origin
+    )
     claim = claim or (lambda points: law.at(points[name]))
     test = Comparison(density, [name], claim, points, BULK, allowance).test(rng)
     epsilon = max(part.epsilon for part in law.parts)
     if test.outcome is Outcome.REFUTES and epsilon > EPSILON:
-        lenient = Comparison(density, [name], claim, points, BULK, 1e3 * epsilon).test(rng)
+        lenient = Comparison(density, [name], claim, points, BULK, allowance + 1e3 * epsilon).test(
+            rng
+        )
         if lenient.outcome is not Outcome.REFUTES:
             reason = "The claim's parameters are not float64, and their rounding hides any slip."
             return replace(lenient, outcome=Outcome.UNSTABLE, reason=reason)
@@ -68,8 +72,7 @@ def entries_interact(line: Slice, draws: Any, rng: Rng) -> bool:
     swap = rng.permuted(halves, axis=1).reshape(*halves.shape, *[1] * len(line.event))
     corners = [first, second, np.where(swap, first, second), np.where(swap, second, first)]
     values, errors = np.reshape(line.at(np.stack(corners)), (2, 4, -1))
-    with np.errstate(invalid="ignore"):
-        gap = abs(values[0] + values[1] - values[2] - values[3])
+    gap = abs(values[0] + values[1] - values[2] - values[3])
     # Where the entries are ordered, a swap can make two possible points impossible.
     return bool((np.isfinite(values[:2]).all(axis=0) & (gap > SAFETY * errors.sum(axis=0))).any())
 

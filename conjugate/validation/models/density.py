@@ -2,36 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph import Constant
-from pytensor.graph.traversal import ancestors
+from pytensor.graph import Constant, ancestors
 
-from conjugate.validation.models import graphs
-from conjugate.validation.models.unknowns import Chart, count_of, taken, unknowns_of
+from conjugate.validation.models import graphs, inexact
+from conjugate.validation.models.unknowns import Chart, as_points, count_of, taken, unknowns_of
+from conjugate.validation.problem import EPSILON
 from conjugate.values import Array
 from mcmc_models.evaluation import Evaluator
 from mcmc_models.results import Points, Tensor
 
-EPSILON = float(np.finfo(np.float64).eps)
 # Terms × points in one call of the evaluator, which holds every intermediate array.
 _CHUNK = 2**17
 _LANDMARK_SIZE, _MAX_LANDMARKS = 16, 48
+# The share of the bulk at which PyMC's log density may be unknown.
+_MOST_RUINED = 0.1
 
 #: Takes the values and errors of all terms, each (points, terms), to a few numbers for each point.
 type Reduce = Callable[[Array, Array], tuple[Array, Array]]
 
 
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Models and claims are evaluated at points that their authors did not choose."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield
+
+
 def total(values: Array, errors: Array) -> tuple[Array, Array]:
     """The sum of the terms, and its error."""
     impossible = ((values == -np.inf) & (errors == 0)).any(axis=1)
-    with np.errstate(all="ignore"):
-        return settled(values.sum(axis=1), errors.sum(axis=1), impossible)
+    return settled(values.sum(axis=1), errors.sum(axis=1), impossible)
 
 
 def settled(value: Array, error: Array, impossible: Array) -> tuple[Array, Array]:
@@ -41,12 +50,16 @@ def settled(value: Array, error: Array, impossible: Array) -> tuple[Array, Array
 
 
 class Terms:
-    """Some of a model's terms. An error is infinite where floating point ruined the value."""
+    """Some of a model's terms. An error is infinite where PyMC's value is not to be trusted."""
 
-    def __init__(self, density: ModelDensity, terms: list[Tensor]) -> None:
+    def __init__(self, density: ModelDensity, named: dict[str, Tensor]) -> None:
+        terms = list(named.values())
         self.density = density
         self.count = len(terms)
-        guarded = graphs.without_underflow(terms)
+        guarded = inexact.without_underflow(terms)
+        for i, name in enumerate(named):
+            for _, in_use in density.approximations[name]:
+                guarded[i] = pt.where(in_use, np.nan, guarded[i])
         self.guarded = [i for i, term in enumerate(terms) if guarded[i] is not term]
         self.evaluator = Evaluator(density.symbols, [*terms, *(guarded[i] for i in self.guarded)])
         self.step = 8
@@ -85,8 +98,7 @@ class Terms:
         """One matrix that rounds to singular stops a whole batch, so it is hemmed in by halves."""
         count = count_of(points)
         if count == 1:
-            start = {name: value[None] for name, value in self.density.start.items()}
-            like, _ = self._evaluate(start, rounding=False)
+            like, _ = self._evaluate(as_points(self.density.start), rounding=False)
             return np.full_like(like, np.nan), np.full_like(like, np.inf)
         halves = (slice(count // 2), slice(count // 2, None))
         pieces = [self._elements(taken(points, half), rounding) for half in halves]
@@ -100,10 +112,9 @@ class Terms:
         else:
             values = self.evaluator.values(*arguments)
             errors = [np.zeros(value.shape) for value in values]
-        with np.errstate(all="ignore"):
-            for i, other in zip(self.guarded, values[self.count :], strict=True):
-                same = (values[i] == other) | (abs(values[i] - other) <= 8 * errors[i] + EPSILON)
-                errors[i] = np.where(same, errors[i], np.inf)
+        for i, other in zip(self.guarded, values[self.count :], strict=True):
+            same = (values[i] == other) | (abs(values[i] - other) <= 8 * errors[i] + EPSILON)
+            errors[i] = np.where(same, errors[i], np.inf)
         value, error = (
             np.hstack([x.reshape(len(x), -1) for x in arrays[: self.count]])
             for arrays in (values, errors)
@@ -131,6 +142,7 @@ class ModelDensity:
         self.graphs = graphs.log_terms(model, self._values)
         graphs.require_no_randomness(self.graphs)
         self._folded = dict(zip(self.graphs, self._fold(list(self.graphs.values())), strict=True))
+        self.approximations = {n: inexact.approximations(t) for n, t in self.graphs.items()}
         self._inputs = {name: set(ancestors([term])) for name, term in self._folded.items()}
         self._terms: dict[tuple[str, ...], Terms] = {}
         self.deterministics = {variable.name: variable for variable in model.deterministics}
@@ -148,12 +160,24 @@ class ModelDensity:
         """The terms that change with these unknowns."""
         chosen = self._involving(names)
         if chosen not in self._terms:
-            self._terms[chosen] = Terms(self, [self._folded[name] for name in chosen])
+            self._terms[chosen] = Terms(self, {name: self._folded[name] for name in chosen})
         return self._terms[chosen]
 
     def log_joint(self, points: Points) -> tuple[Array, Array]:
         """Every term, with the rounding of its constants too."""
-        return Terms(self, list(self.graphs.values()))(points)
+        return Terms(self, self.graphs)(points)
+
+    def fault(self, points: Points, errors: Array) -> str:
+        """Why PyMC is no judge where these typical points lie, given its `errors`. Else ""."""
+        ruined = ~np.isfinite(errors)
+        if np.mean(ruined) <= _MOST_RUINED:
+            return ""
+        arguments = [points[name][ruined] for name in self.unknowns]
+        for found in self.approximations.values():
+            for cause, in_use in found:
+                if Evaluator(self.symbols, [in_use]).values(*arguments)[0].any():
+                    return cause
+        return inexact.UNDERFLOW
 
     @cached_property
     def chart(self) -> Chart:
@@ -204,7 +228,7 @@ class ModelDensity:
             notes.append(f"Missing data are unknowns of the model: {', '.join(imputed)}.")
         for rv in self.wisharts:
             df = self.function({"df": rv.owner.op.dist_params(rv.owner)[0]})
-            used = df({name: start[None] for name, start in self.start.items()})["df"]
+            used = df(as_points(self.start))["df"]
             notes.append(
                 f"pm.Wishart rounds nu down to an integer, and holds nu = {used.squeeze()} "
                 f"for {rv.name}."

@@ -6,34 +6,21 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pytensor.scalar as ps
 import pytensor.tensor as pt
-from pymc.logprob.basic import transformed_conditional_logp
-from pymc.logprob.utils import replace_rvs_by_values
-from pytensor.graph import Constant
-from pytensor.graph.traversal import ancestors, toposort
-from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
+from pymc.logprob import transformed_conditional_logp
+from pytensor.graph import Constant, ancestors, graph_replace
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.linalg import SolveTriangular
 from pytensor.tensor.random.type import RandomType
 
 from mcmc_models.evaluation import Evaluator, flatten, rebuild
 from mcmc_models.results import Tensor
 
-_TINY, _HUGE = 1e-300, 1e300
-_BELOW_ONE = np.nextafter(1.0, 0.0)
-# The values that each function only approaches, and that floating point lets it reach.
-_RANGES = {
-    **dict.fromkeys((ps.Exp, ps.Erfc, ps.Softplus), (_TINY, _HUGE)),
-    **dict.fromkeys((ps.Sigmoid, ps.GammaInc, ps.GammaIncC, ps.BetaInc), (_TINY, _BELOW_ONE)),
-    **dict.fromkeys((ps.Erf, ps.Tanh), (-_BELOW_ONE, _BELOW_ONE)),
-    ps.Expm1: (-_BELOW_ONE, _HUGE),
-    ps.Log1mexp: (-np.inf, -_TINY),
-}
-
 
 def at_values(model: Any, graphs: Sequence[Tensor], values: dict[Tensor, Tensor]) -> list[Tensor]:
     """`graphs` with the data in place of observed variables, and `values` in place of free ones."""
     known = model.rvs_to_values | values
-    return [pt.as_tensor(g) for g in replace_rvs_by_values(graphs, rvs_to_values=known)]
+    return graph_replace([pt.as_tensor(g) for g in graphs], known, strict=False) if graphs else []
 
 
 def log_terms(model: Any, values: dict[Tensor, Tensor]) -> dict[str, Tensor]:
@@ -104,28 +91,3 @@ def _solve_rows_together(op: Any, inputs: list[Tensor]) -> list[Tensor] | None:
         return None
     options = {"lower": core.lower, "unit_diagonal": core.unit_diagonal}
     return [pt.linalg.solve_triangular(matrix[0], rows.T, b_ndim=2, **options).T]
-
-
-def without_underflow(outputs: Sequence[Tensor]) -> list[Tensor]:
-    """The same graphs, with results kept off the limits that only rounding lets them reach.
-
-    Where this changes a value, that value was an artefact of floating point.
-    """
-    return rebuild(outputs, _keep_in_range)
-
-
-def _keep_in_range(op: Any, inputs: list[Tensor]) -> list[Tensor] | None:
-    kind = type(getattr(op, "scalar_op", None))
-    if kind in _RANGES:
-        return [pt.where(pt.isinf(inputs[-1]), op(*inputs), pt.clip(op(*inputs), *_RANGES[kind]))]
-    if kind is ps.Pow and not _is_constant(inputs[1], (-2, -1, -0.5, 0.5, 1, 2)):
-        power = op(*inputs)
-        return [pt.where(inputs[0] > 0, pt.clip(power, _TINY, _HUGE), power)]
-    if kind is ps.Sub and _is_constant(inputs[0], (1,)) and inputs[1].dtype == "float64":
-        rest = op(*inputs)
-        return [pt.where(inputs[1] > 0, pt.minimum(rest, _BELOW_ONE), rest)]
-    return None
-
-
-def _is_constant(variable: Tensor, among: tuple[float, ...]) -> bool:
-    return isinstance(variable, Constant) and bool(np.isin(variable.data, among).all())

@@ -29,8 +29,7 @@ _LOG_OF_ZERO = ("math domain error", "expected a positive input")
 def check_joint(density: ModelDensity, function: Callable[..., Any], seed: int) -> CheckResult:
     names = list(density.unknowns)
     call = Call(function, "claim", density, names)
-    named = {*call.names, *(n for d in call.derived for n in density.inputs_of(d))}
-    if missing := [name for name in names if name not in named]:
+    if missing := [name for name in names if name not in call.reads]:
         raise TypeError(
             f"claim does not take {missing[0]}, but a joint log density takes all of {names}"
         )
@@ -41,12 +40,7 @@ def check_joint(density: ModelDensity, function: Callable[..., Any], seed: int) 
     points = probes(density, bulk, edges, _BUDGET, rng, scattered(density, walked, 4.0, rng))
     raised: dict[int, ClaimError] = {}
     comparison = Comparison(density, names, _claim(call, raised), points, count_of(bulk))
-    claimed = comparison.claimed
-    # Outside the support, and past the range of a float, raising is as good as -inf.
-    excused = (
-        ~comparison.known | claimed.out_of_range | (claimed.may_round_to_zero & comparison.far)
-    )
-    if faults := [error for i, error in raised.items() if not excused[i]]:
+    if faults := [error for i, error in raised.items() if not comparison.excused[i]]:
         test = ModelTest(outcome=Outcome.REFUTES, reason=f"The claim raised {faults[0]}.")
     else:
         test = comparison.test(rng)

@@ -9,35 +9,33 @@ from typing import Any
 import numpy as np
 
 from conjugate.distributions.von_mises import VonMises
-from conjugate.validation.claimed_law import ClaimedLaw
+from conjugate.validation.claimed_law import ClaimedLaw, frozen_parts
 from conjugate.validation.models.comparison import Claimed
-from conjugate.validation.models.density import EPSILON
 from conjugate.validation.models.probes import Edges, just_inside
 from conjugate.validation.models.unknowns import Space, Unknown
+from conjugate.validation.problem import EPSILON
 from conjugate.validation.rounding import epsilon_of
 from conjugate.values import Array, Rng, Shape
+
+# Of a probability that was found from log densities as low as -1000.
+_LABEL_ROUNDING = 1e3 * EPSILON
 
 
 class ImpossibleLawError(ValueError):
     """The distribution's parameters are outside their domain."""
 
 
-def as_claimed(law: Any, role: str) -> ClaimedLaw:
-    # `scipy.stats.rv_discrete(values=...)` has no parameters left to give, but is not yet frozen.
-    return ClaimedLaw(law() if hasattr(law, "xk") and callable(law) else law, role)
-
-
 class _Whole:
     """One distribution for an array of this `shape`. Its batch may be short, and is repeated."""
 
     def __init__(self, law: Any, shape: Shape, role: str) -> None:
-        self.face, self.shape = as_claimed(law, role), shape
-        self.law = law = self.face.law
+        if hasattr(law, "xk") and callable(law):
+            # `scipy.stats.rv_discrete(values=...)` needs no parameters, but is not yet frozen.
+            law = law()
+        self.law, self.face, self.shape = law, ClaimedLaw(law, role), shape
         self.scalar = hasattr(law, "support")
-        self.circular = (
-            isinstance(law, VonMises)
-            or getattr(getattr(law, "dist", None), "name", "") == "vonmises"
-        )
+        name, parameters = frozen_parts(law)
+        self.circular = isinstance(law, VonMises) or name == "vonmises"
         self.edges: Edges = law.support() if self.scalar else (-np.inf, np.inf)
         if np.isnan(self.edges).any():
             raise ImpossibleLawError
@@ -52,10 +50,10 @@ class _Whole:
         if not (fits or self.flattened or prod(own) == prod(shape) == 1):
             raise ValueError(f"{role} has draws of shape {own}, but must have the shape {shape}")
         self.own = own
-        parameters = [*getattr(law, "args", ()), *getattr(law, "kwds", {}).values()]
-        self.epsilon = epsilon_of(*parameters)
-        lower, upper = (
-            np.broadcast_to(np.squeeze(edge) if extra < 0 else edge, shape) for edge in self.edges
+        self.epsilon = epsilon_of(*law.args, *law.kwds.values()) if parameters else EPSILON
+        lower, upper, self.origin = (
+            np.broadcast_to(np.squeeze(x) if extra < 0 else x, shape)
+            for x in (*self.edges, parameters.get("loc", 0.0))
         )
         self.edges = lower, upper
 
@@ -112,6 +110,7 @@ class StatedLaw:
             )
         lower, upper = (np.reshape([p.edges[i] for p in self.parts], shape) for i in (0, 1))
         self.edges: Edges = (-np.pi, np.pi) if self.circular else (lower, upper)
+        self.origin = np.reshape([part.origin for part in self.parts], shape)
 
     def sample(self, count: int, rng: Rng) -> Array:
         """Draws, kept off the edges that they can only reach by rounding."""
@@ -121,7 +120,7 @@ class StatedLaw:
         if self.circular:
             draws = (draws - self.edges[0]) % (2 * np.pi) + self.edges[0]
         edges = (0.0, np.inf) if unknown.space is Space.SIMPLEX else self.edges
-        draws = np.clip(np.clip(draws, *just_inside(unknown, edges)[0]), -1e100, 1e100)
+        draws = np.clip(np.clip(draws, *just_inside(unknown, edges, self.origin)[0]), -1e100, 1e100)
         if np.isnan(draws).any():
             raise ImpossibleLawError
         return draws.astype(unknown.start.dtype)
@@ -153,11 +152,10 @@ class StatedLaw:
     def at(self, x: Array) -> Claimed:
         elements = self.elements(x)
         inside = ((x >= self.edges[0]) & (x <= self.edges[1])).reshape(len(x), -1).all(axis=1)
-        with np.errstate(all="ignore"):
-            values = np.where(inside, elements.sum(axis=1), -np.inf)
-            errors = EPSILON * abs(elements).sum(axis=1)
-            if self.unknown.labels:
-                # A probability found as 1 - p is good to an ulp of 1, however small it is.
-                errors += EPSILON * np.exp(-elements).sum(axis=1)
+        values = np.where(inside, elements.sum(axis=1), -np.inf)
+        errors = EPSILON * abs(elements).sum(axis=1)
+        if self.unknown.labels:
+            # A probability found as 1 - p is no better than p, however small it is.
+            errors += _LABEL_ROUNDING * np.exp(-elements).sum(axis=1)
         excused = inside | bool(self.unknown.labels)
         return Claimed(values, errors, excused, np.zeros(len(x), dtype=bool))

@@ -10,16 +10,18 @@ import numpy as np
 from xarray import DataArray
 
 from conjugate.distributions.wishart import Wishart
+from conjugate.validation.claimed_law import frozen_parts
 from conjugate.validation.findings import Method, Outcome, SamplerTest, Verdict, verdict_of
-from conjugate.validation.models.comparison import FRACTIONAL_DF, ModelTest
+from conjugate.validation.models.comparison import ModelTest
 from conjugate.validation.models.conditional import BULK, entries_interact, judge_law
 from conjugate.validation.models.density import ModelDensity
 from conjugate.validation.models.diagnosis import Diagnosis, diagnose
 from conjugate.validation.models.fitting.slices import Slice
+from conjugate.validation.models.inexact import FRACTIONAL_DF
 from conjugate.validation.models.laws import ImpossibleLawError, StatedLaw
 from conjugate.validation.models.sampling import ModelSampler
-from conjugate.validation.models.unknowns import Space, Unknown
-from conjugate.validation.models.walk import feasible_start
+from conjugate.validation.models.unknowns import Space, Unknown, as_points
+from conjugate.validation.models.walk import NoSupportError, feasible_start, walk
 from conjugate.validation.result import CheckResult
 from conjugate.validation.sampler import Target, judge_draws, sampler_test
 from conjugate.validation.sampler.reading import as_trace, read_draws
@@ -62,8 +64,9 @@ def check_marginals(
     sampled = method != "density" and not (test and test.pymc_at_fault)
     sampler = _sampler_test(density, laws, draws, seed) if sampled else None
     verdict, reason = verdict_of(test, sampler)
-    if test is None and verdict is Verdict.REFUTED and _may_be_truncated_df(density, claim):
-        verdict, reason = Verdict.INCONCLUSIVE, f"{reason} {FRACTIONAL_DF} That may be the cause."
+    refuted = test is None and verdict is Verdict.REFUTED
+    if refuted and (fault := _fault_of_pymc(density, claim, rng)):
+        verdict, reason = Verdict.INCONCLUSIVE, f"{reason} {fault} That may be the cause."
     return CheckResult(
         subject=subject,
         verdict=verdict,
@@ -82,8 +85,7 @@ def _variable(density: ModelDensity, name: str) -> Unknown:
     if name in density.unknowns:
         return density.unknowns[name]
     graph = density.deterministics[name]
-    start = {n: value[None] for n, value in density.start.items()}
-    value = density.function({name: graph})(start)[name][0]
+    value = density.function({name: graph})(as_points(density.start))[name][0]
     space = Space.REAL if value.dtype.kind == "f" else Space.INTEGER
     return Unknown(graph, None, np.asarray(value), graph, space, 0)
 
@@ -145,11 +147,13 @@ def _testable(law: Any) -> Any:
     return law.to_scipy() if isinstance(law, Wishart) else law
 
 
-def _may_be_truncated_df(density: ModelDensity, claim: Mapping[str, Any]) -> bool:
-    """Whether the claim has a fractional df, which no Wishart of PyMC's could have led to."""
-    dfs = [
-        getattr(law, "df", getattr(law, "kwds", {}).get("df", (*getattr(law, "args", ()), 0)[0]))
-        for law in claim.values()
-        if hasattr(law, "df") or getattr(getattr(law, "dist", None), "name", "") == "t"
-    ]
-    return bool(density.wisharts) and any(np.any(np.mod(df, 1)) for df in dfs)
+def _fault_of_pymc(density: ModelDensity, claim: Mapping[str, Any], rng: Rng) -> str:
+    """Why PyMC's draws might differ from a right claim, or ""."""
+    dfs = [getattr(law, "df", frozen_parts(law)[1].get("df", 0)) for law in claim.values()]
+    if density.wisharts and any(np.any(np.mod(df, 1)) for df in dfs):
+        return FRACTIONAL_DF
+    try:
+        states = walk(density, rng)
+    except NoSupportError:
+        return ""
+    return density.fault(states, density.terms(density.unknowns)(states)[1])

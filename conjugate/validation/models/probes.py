@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from conjugate.validation.models.density import EPSILON, ModelDensity
+from conjugate.validation.models.density import ModelDensity
 from conjugate.validation.models.unknowns import (
     Space,
     Unknown,
@@ -15,6 +15,7 @@ from conjugate.validation.models.unknowns import (
     taken,
     well_conditioned,
 )
+from conjugate.validation.problem import EPSILON
 from conjugate.values import Array, Rng
 from mcmc_models.results import Points
 
@@ -34,13 +35,19 @@ def spread_of(values: Array) -> Array:
     return (upper - lower) / 2
 
 
-def just_inside(unknown: Unknown, edges: Edges) -> tuple[Edges, Edges]:
-    """The nearest values inside and outside `edges` that rounding cannot have put there."""
+def just_inside(unknown: Unknown, edges: Edges, origin: Array) -> tuple[Edges, Edges]:
+    """The nearest values inside and outside `edges` that rounding cannot have put there.
+
+    A law that was shifted to `origin` knows its edges no better than to an ulp of that.
+    """
     lower, upper = (np.broadcast_to(edge, unknown.shape).astype(float) for edge in edges)
     if unknown.discrete:
         inside = np.maximum(lower, -_LARGEST_COUNT), np.minimum(upper, _LARGEST_COUNT)
         return inside, (lower - 1, upper + 1)
-    low, high = (np.where(np.isfinite(edge), abs(edge), 0.0) for edge in (lower, upper))
+    low, high = (
+        np.where(np.isfinite(edge), np.maximum(abs(edge), abs(origin)), 0.0)
+        for edge in (lower, upper)
+    )
     # An edge may have been computed from the other one, unless it is a plain 0.
     below, above = (
         np.where(size > 0, 64 * EPSILON * np.maximum(low, high), 1e-100) for size in (low, high)
@@ -55,6 +62,7 @@ def probes(
     budget: int,
     rng: Rng,
     *others: Points,
+    origin: Array = 0.0,
 ) -> Points:
     """`bulk`, `others`, and the bulk's first point with each unknown in `edges` moved.
 
@@ -64,7 +72,8 @@ def probes(
     for name, own in edges.items():
         unknown = density.unknowns[name]
         if unknown.entrywise:
-            values = _by_entries(density, unknown, bulk[name], own, budget, rng)
+            sides = just_inside(unknown, own, origin)
+            values = _by_entries(density, unknown, bulk[name], sides, budget, rng)
         else:
             values = _through_chart(density, unknown, bulk, rng)
         groups.append(repeated(base, {name: values.astype(bulk[name].dtype)}))
@@ -77,9 +86,14 @@ def probes(
 
 
 def _by_entries(
-    density: ModelDensity, unknown: Unknown, bulk: Array, edges: Edges, budget: int, rng: Rng
+    density: ModelDensity,
+    unknown: Unknown,
+    bulk: Array,
+    sides: tuple[Edges, Edges],
+    budget: int,
+    rng: Rng,
 ) -> Array:
-    inside, outside = (np.reshape(pair, (2, -1)) for pair in just_inside(unknown, edges))
+    inside, outside = (np.reshape(pair, (2, -1)) for pair in sides)
     base = bulk[0].ravel().astype(float)
     if unknown.labels:
         codes = np.arange(unknown.labels)[:, None]
@@ -87,8 +101,7 @@ def _by_entries(
         return _spread_over(base, table, table[:-2], 8 * budget, rng).reshape(-1, *unknown.shape)
     spread = np.maximum(spread_of(bulk).ravel(), 1.0 if unknown.discrete else EPSILON * abs(base))
     steps = spread * _SPREADS[:, None] * rng.uniform(1, 1.5, (len(_SPREADS), base.size))
-    with np.errstate(invalid="ignore"):
-        near = inside[:, None] + (base - inside)[:, None] * _APPROACH[:, None]
+    near = inside[:, None] + (base - inside)[:, None] * _APPROACH[:, None]
     landmarks = np.tile(density.landmarks(unknown.name)[:, None], base.size)
     table = np.vstack([base + steps, base - steps, *near, inside, landmarks, unknown.start.ravel()])
     table = np.clip(np.where(np.isfinite(table), table, base), *inside)

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import logging
-import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph import graph_replace
 
 from conjugate.validation.models.density import ModelDensity
 from conjugate.validation.models.probes import spread_of
+from conjugate.validation.models.unknowns import Unknown
 from conjugate.validation.models.walk import NoSupportError, walk
 from conjugate.validation.models.walls import Walls
 from conjugate.values import Array
@@ -38,14 +37,27 @@ def _quietly() -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            yield
+        yield
     finally:
         logger.setLevel(level)
 
 
+def _step_method(unknown: Unknown) -> Any:
+    if unknown.labels:
+        return pm.BinaryGibbsMetropolis if unknown.labels <= 2 else pm.CategoricalGibbsMetropolis
+    return pm.Metropolis if unknown.discrete else _smooth_step
+
+
+def _smooth_step(rvs: list[Any], **settings: Any) -> Any:
+    try:
+        # Stricter runs tune for longer, as a new target would mean compiling again.
+        return pm.NUTS(rvs, target_accept=0.9, **settings)
+    except (NotImplementedError, NullTypeGradError):
+        return pm.Slice(rvs, **settings)
+
+
 class ModelSampler:
-    """Compiles at the first call. Chains start from the model's own walk, never from a claim."""
+    """Compiles at the first call. Chains start about the model's own walk, never from a claim."""
 
     def __init__(self, density: ModelDensity, wanted: Collection[str], seed: int) -> None:
         self.density, self.chart, self.seed = density, density.chart, seed
@@ -75,9 +87,9 @@ class ModelSampler:
         walls = Walls(self.density, self._starts)
         free = walls.free(self._starts)
         # So that data far from 0, or on a tiny scale, tune as quickly as any.
+        # nutpie starts each chain within 1 of 0 in them, so about as widely as the walkers lie.
         centre, scale = np.median(free, axis=0), spread_of(free)
         scale[scale == 0] = 1.0
-        starts = (free - centre) / scale
         standard = pt.tensor(shape=centre.shape)
         vector, log_stretch = walls.graphs(centre + scale * standard)
         chart_vector = pt.tensor(shape=centre.shape)
@@ -91,12 +103,9 @@ class ModelSampler:
                 "density", graph_replace(log_p, {standard: pm.Flat("z", shape=len(scale))})
             )
             try:
-                compiled = nutpie.compile_pymc_model(model, var_names=[], jitter_rvs=set())
+                compiled = nutpie.compile_pymc_model(model, var_names=[])
             except NotImplementedError as error:
                 raise SamplingError(f"NUTS cannot run on this model: {error}") from error
-        compiled = replace(
-            compiled, initial_point_func=lambda seed: starts[seed % len(starts)].copy()
-        )
         return compiled, Evaluator([standard], [vector])
 
     def _nuts(self, run: Run) -> tuple[Array, Array]:
@@ -116,17 +125,14 @@ class ModelSampler:
     @cached_property
     def _steps(self) -> Any:
         model = self.density.model
-        given, selected = assign_step_methods(model)
+        kinds: dict[Any, list[Any]] = {}
+        for unknown in self.density.unknowns.values():
+            kinds.setdefault(_step_method(unknown), []).append(unknown.rv)
+        start = self._point(self._starts[-1])
         with compiling():
-            steps = instantiate_steppers(
-                model,
-                given,
-                selected,
-                # Stricter runs tune for longer, as a new target would mean compiling again.
-                step_kwargs={"nuts": {"target_accept": 0.9}} if pm.NUTS in selected else {},
-                initial_point=self._point(self._starts[-1]),
+            return pm.CompoundStep(
+                [method(rvs, model=model, initial_point=start) for method, rvs in kinds.items()]
             )
-        return pm.CompoundStep(steps if isinstance(steps, list) else [steps])
 
     def _stepped(self, run: Run) -> tuple[Array, Array]:
         """Steps the chains here, as `pm.sample` would swallow Ctrl-C and return a short trace."""

@@ -9,14 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from conjugate.validation.findings import Outcome, Verdict, verdict_of, worst
-from conjugate.validation.models.calls import Call
-from conjugate.validation.models.comparison import Claimed, ModelTest
-from conjugate.validation.models.conditional import judge_law
+from conjugate.validation.findings import Verdict, worst
 from conjugate.validation.models.density import ModelDensity
-from conjugate.validation.models.diagnosis import Diagnosis, diagnose
-from conjugate.validation.models.laws import ImpossibleLawError, StatedLaw
-from conjugate.validation.models.unknowns import joined, repeated, taken
+from conjugate.validation.models.laws import ImpossibleLawError
+from conjugate.validation.models.step import Step
+from conjugate.validation.models.unknowns import as_points, joined, repeated, taken
 from conjugate.validation.models.walk import scattered, walk
 from conjugate.validation.result import CheckResult
 from conjugate.validation.user_function import ClaimError
@@ -27,108 +24,28 @@ from mcmc_models.results import Points
 # States in each of three stages: found from the model, reached by the steps, and scattered widely.
 _STATES = 6
 _SWEEPS = 8
-_BUDGET = 60
-# A step that underflows can be off at the odd state by rounding, but not at this many.
-_DOUBTFUL_REFUTATIONS = 3
 
 
-class Step:
-    """One claimed conditional, and what the states so far have shown."""
+class Parts(tuple[CheckResult, ...]):
+    """Results in order. That of a Gibbs step can also be had by the name of its unknown."""
 
-    def __init__(self, density: ModelDensity, name: str, function: Callable[..., Any]) -> None:
-        self.density, self.name = density, name
-        self.role = f"conditionals[{name!r}]"
-        others = [other for other in density.unknowns if other != name]
-        self.call = Call(function, self.role, density, others)
-        self.tests: list[ModelTest] = []
-        self.doubtful = 0
-        self.refutation: ModelTest | None = None
-        self.diagnosis = Diagnosis()
+    names: tuple[str, ...]
 
-    def law(self, state: Points) -> StatedLaw:
-        return StatedLaw(self.call(state), self.density.unknowns[self.name], f"{self.role}(...)")
+    @classmethod
+    def of(cls, steps: Mapping[str, CheckResult], *others: CheckResult) -> Parts:
+        parts = cls((*steps.values(), *others))
+        parts.names = tuple(steps)
+        return parts
 
-    def judge(self, state: Points, rng: Rng) -> None:
-        law = None
-        try:
-            law = self.law(state)
-            claim = self._claim(law, state)
-            test = judge_law(self.density, law, state, rng, budget=_BUDGET, claim=claim)
-        except ClaimError as error:
-            test = ModelTest(outcome=Outcome.REFUTES, reason=f"It raised {error}.")
-        except ImpossibleLawError:
-            law = None
-            reason = f"Its parameters are impossible{self.call.given(state, ', given')}."
-            test = ModelTest(outcome=Outcome.REFUTES, reason=reason)
-        if test.outcome is not Outcome.REFUTES:
-            self.tests.append(test)
-            return
-        if self.call.out_of_range(state):
-            self.doubtful += bool(test.points)
-            if self.doubtful < _DOUBTFUL_REFUTATIONS:
-                reason = f"Its own arithmetic underflows or overflows: work in logs. {test.reason}"
-                self.tests.append(ModelTest(outcome=Outcome.UNSTABLE, reason=reason))
-                return
-        if law is not None:
-            self.diagnosis = diagnose(self.density, law, state, rng)
-            given = self.call.given(state, " It was given")
-            reason = f"{test.reason}{given and given + '.'}{self.diagnosis.sentence}"
-            test = replace(test, reason=reason)
-        self.refutation = test
-
-    def _claim(self, law: StatedLaw, state: Points) -> Callable[[Points], Claimed]:
-        def claim(points: Points) -> Claimed:
-            given, x = taken(points, 0), points[self.name]
-            if all(np.array_equal(given[n], state[n]) for n in state if n != self.name):
-                return law.at(x)
-            try:
-                nudged = self.law(given)
-            except (ClaimError, ImpossibleLawError):
-                return replace(law.at(x), values=np.full(len(x), np.nan))
-            if law.circular:
-                nudged.edges = law.edges
-            return nudged.at(x)
-
-        return claim
-
-    def finding(self) -> ModelTest:
-        if self.refutation:
-            return self.refutation
-        passed = [test for test in self.tests if test.outcome is Outcome.PASSES]
-        if 2 * len(passed) <= len(self.tests):
-            failed = [test for test in self.tests if test.outcome is not Outcome.PASSES]
-            return max(failed, key=lambda test: test.pymc_at_fault)
-        reason = (
-            f"It is proportional to the model's density, with the same support, at {len(passed)} "
-            "values of the other unknowns."
-        )
-        tightest = max(passed, key=lambda test: test.residual / test.tolerance)
-        return replace(tightest, reason=reason, points=sum(test.points for test in passed))
-
-    def result(self, seed: int) -> CheckResult:
-        test = self.finding()
-        verdict, reason = verdict_of(test, None)
-        skipped = [t for t in self.tests if t.outcome is not Outcome.PASSES]
-        notes = []
-        if skipped and verdict is Verdict.CONFIRMED:
-            notes.append(
-                f"The step for {self.name} could not be judged at {len(skipped)} of "
-                f"{len(self.tests)} states. {skipped[0].reason}"
-            )
-        return CheckResult(
-            subject=f"Gibbs step for {self.name}",
-            verdict=verdict,
-            reason=reason,
-            seed=seed,
-            density=test,
-            wrong=self.diagnosis.wrong,
-            notes=tuple(notes),
-        )
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str) and key not in self.names:
+            raise KeyError(f"no step was given for {key!r}: choose among {list(self.names)}")
+        return super().__getitem__(self.names.index(key) if isinstance(key, str) else key)
 
 
 def check_steps(
     density: ModelDensity, conditionals: Mapping[str, Callable[..., Any]], seed: int
-) -> CheckResult:
+) -> dict[str, CheckResult]:
     steps = [Step(density, name, function) for name, function in conditionals.items()]
     rng = np.random.default_rng(seed)
     walked = taken(walk(density, rng), slice(-_STATES, None))
@@ -147,8 +64,11 @@ def check_steps(
                 for step in standing:
                     if not step.refutation:
                         step.judge(taken(states, i), rng)
-                report(stage * _STATES + i + 1, 3 * _STATES)
-    return _summed_up(density, {step.name: step.result(seed) for step in steps}, seed)
+                report(stage * _STATES + i + 1, 3 * _STATES + len(steps))
+        for i, step in enumerate(steps):
+            step.judge_far_from(taken(walked, -1), rng)
+            report(3 * _STATES + i + 1, 3 * _STATES + len(steps))
+    return {step.name: step.result(seed) for step in steps}
 
 
 def _swept(steps: list[Step], state: Points, rng: Rng) -> Points:
@@ -159,10 +79,10 @@ def _swept(steps: list[Step], state: Points, rng: Rng) -> Points:
             value, _ = step.density.terms([step.name])(repeated(state, moved), rounding=False)
             if np.isfinite(value[0]):
                 state = state | taken(moved, 0)
-    return {name: np.asarray(value)[None] for name, value in state.items()}
+    return as_points(state)
 
 
-def _summed_up(density: ModelDensity, parts: dict[str, CheckResult], seed: int) -> CheckResult:
+def summed_up(density: ModelDensity, parts: dict[str, CheckResult], seed: int) -> CheckResult:
     verdict = worst(part.verdict for part in parts.values())
     right = [name for name, part in parts.items() if part]
     words = {Verdict.REFUTED: "is wrong", Verdict.INCONCLUSIVE: "cannot be judged"}
@@ -192,5 +112,5 @@ def _summed_up(density: ModelDensity, parts: dict[str, CheckResult], seed: int) 
             for key, wrong in part.wrong.items()
         },
         notes=tuple(notes),
-        parts=tuple(parts.values()),
+        parts=Parts.of(parts),
     )

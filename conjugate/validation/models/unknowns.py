@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.initial_point import make_initial_point_expression
 
 from conjugate.validation.models.graphs import at_values
 from conjugate.values import Array, Shape
@@ -71,14 +70,11 @@ class Unknown:
 def unknowns_of(model: Any) -> dict[str, Unknown]:
     if not model.free_RVs:
         raise ValueError("the model has no unknowns: every variable in it is observed")
-    graphs = make_initial_point_expression(
-        free_rvs=model.free_RVs,
-        rvs_to_transforms=model.rvs_to_transforms,
-        initval_strategies=model.rvs_to_initial_values,
-    )
+    point = model.initial_point(random_seed=0)
     categorical = [rv for rv in model.free_RVs if isinstance(rv.owner.op, pm.Categorical)]
     sizes = [rv.owner.op.dist_params(rv.owner)[0] for rv in categorical]
-    starts = Evaluator([], graphs).values()
+    naturals = Evaluator([], model.replace_rvs_by_values(model.free_RVs), model.value_vars)
+    starts = naturals.values(*(point[value.name] for value in model.value_vars))
     symbols = {
         rv: pt.tensor(rv.name, dtype=rv.dtype, shape=start.shape)
         for rv, start in zip(model.free_RVs, starts, strict=True)
@@ -168,6 +164,11 @@ def repeated(state: Points, changes: Points) -> Points:
     return {n: np.broadcast_to(x, (count, *np.shape(x))) for n, x in state.items()} | changes
 
 
+def as_points(state: Points) -> Points:
+    """One state, as a batch of one point."""
+    return {name: np.asarray(value)[None] for name, value in state.items()}
+
+
 def taken(points: Points, index: Any) -> Points:
     return {name: values[index] for name, values in points.items()}
 
@@ -186,9 +187,8 @@ def condition_numbers(unknowns: dict[str, Unknown], points: Points) -> Array:
     for name, unknown in unknowns.items():
         if unknown.space is Space.POSITIVE_DEFINITE:
             matrices = np.nan_to_num(points[name], posinf=0.0, neginf=0.0)
-            with np.errstate(all="ignore"):
-                spread = np.sqrt(abs(np.diagonal(matrices, axis1=-2, axis2=-1))) + 1e-150
-                conditions = np.linalg.cond(matrices / spread[..., None] / spread[..., None, :])
+            spread = np.sqrt(abs(np.diagonal(matrices, axis1=-2, axis2=-1))) + 1e-150
+            conditions = np.linalg.cond(matrices / spread[..., None] / spread[..., None, :])
             worst = np.maximum(worst, conditions.reshape(len(worst), -1).max(axis=1))
     return worst
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from conjugate.validation.models.density import ModelDensity
-from conjugate.validation.models.unknowns import Space, Unknown, well_conditioned
+from conjugate.validation.models.unknowns import Space, Unknown, as_points, taken, well_conditioned
 from conjugate.values import Array, Rng
 from mcmc_models.results import Points
 
@@ -37,16 +37,16 @@ def _score(density: ModelDensity, vectors: Array) -> Array:
 
 def feasible_start(density: ModelDensity, rng: Rng) -> Points:
     """One point at which the density is positive."""
-    start = {name: value[None] for name, value in density.start.items()}
+    start = as_points(density.start)
     if np.isfinite(density.terms(density.unknowns)(start, rounding=False)[0][0]):
         return density.start
-    return {name: values[-1] for name, values in walk(density, rng).items()}
+    return taken(walk(density, rng), -1)
 
 
 def walk(density: ModelDensity, rng: Rng) -> Points:
     """The last few positions of each walker. The last `WALKERS` are the latest."""
     chart = density.chart
-    start = np.nan_to_num(chart.vectors({n: x[None] for n, x in density.start.items()}))
+    start = np.nan_to_num(chart.vectors(as_points(density.start)))
     vectors = np.repeat(start, WALKERS, axis=0)
     scores = _score(density, vectors)
     shuffled = vectors.copy()
@@ -132,8 +132,8 @@ def _move(
         return float(10 ** rng.uniform(-1, 4))
     moved = np.flatnonzero(chosen < steps.shape[1])
     vectors[moved], scores[moved] = tried[moved, chosen[moved]], found[moved, chosen[moved]]
-    taken = np.column_stack([abs(steps), lengths[:, 0]])[np.arange(WALKERS), chosen]
-    return float(np.clip(np.median(taken), 1.0 if unknown.discrete else 1e-100, 1e15))
+    sizes = np.column_stack([abs(steps), lengths[:, 0]])[np.arange(WALKERS), chosen]
+    return float(np.clip(np.median(sizes), 1.0 if unknown.discrete else 1e-100, 1e15))
 
 
 def scattered(density: ModelDensity, points: Points, width: Array, rng: Rng) -> Points:

@@ -78,10 +78,9 @@ class _Moves:
         step = max(_CHUNK // len(self.names), 1)
         invert = np.broadcast_to(invert, len(moved))
         terms, pieces = self.density.terms(self.state), []
-        with np.errstate(invalid="ignore"):
-            for rows in (slice(start, start + step) for start in range(0, len(moved), step)):
-                masks = (moved[rows, :, None] == np.arange(len(self.names))).any(axis=1)
-                pieces.append(terms(self._points(masks ^ invert[rows, None]), rounding=rounding))
+        for rows in (slice(start, start + step) for start in range(0, len(moved), step)):
+            masks = (moved[rows, :, None] == np.arange(len(self.names))).any(axis=1)
+            pieces.append(terms(self._points(masks ^ invert[rows, None]), rounding=rounding))
         values, errors = map(np.concatenate, zip(*pieces, strict=True))
         return values, errors
 

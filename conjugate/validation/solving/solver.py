@@ -9,16 +9,17 @@ import numpy as np
 from conjugate.distributions.multivariate_normal import MultivariateNormal
 from conjugate.distributions.normal import Normal
 from conjugate.validation.findings import VISIBLE_SLIP, Outcome
-from conjugate.validation.models.comparison import SAFETY, UNDERFLOW, Claimed, Comparison
+from conjugate.validation.models.comparison import SAFETY, Claimed, Comparison
 from conjugate.validation.models.conditional import BULK, FITTED_ROUNDING, fitted_law, true_law
-from conjugate.validation.models.density import EPSILON, ModelDensity
+from conjugate.validation.models.density import ModelDensity, without_warnings
 from conjugate.validation.models.fitting.atoms import Fit, fit_atoms
 from conjugate.validation.models.fitting.gaussian import rounding_of
 from conjugate.validation.models.fitting.slices import Slice
 from conjugate.validation.models.laws import StatedLaw
 from conjugate.validation.models.probes import Edges, probes
-from conjugate.validation.models.unknowns import Space, count_of, repeated, taken
+from conjugate.validation.models.unknowns import Space, as_points, count_of, repeated, taken
 from conjugate.validation.models.walk import feasible_start, walk
+from conjugate.validation.problem import EPSILON
 from conjugate.validation.solving.blocks import SCALE_LAWS, Block, fit_block, integrated, placed
 from conjugate.validation.solving.coupling import Atom, coupled_groups
 from conjugate.validation.solving.solution import Joint, Solution
@@ -54,6 +55,7 @@ class _Undecided(_Declined):
 
 
 @in_turn()
+@without_warnings()
 def solve(model: Any) -> Solution:
     """The exact posterior and the evidence of a conjugate PyMC model, however it is written.
 
@@ -67,9 +69,8 @@ def solve_density(density: ModelDensity) -> Solution:
     rng = np.random.default_rng(0)
     state = dict(feasible_start(density, rng))
     try:
-        with np.errstate(all="ignore"):
-            joint = _fitted(density, state, rng)
-            bulk = _verified(density, joint, rng)
+        joint = _fitted(density, state, rng)
+        bulk = _verified(density, joint, rng)
     except _Declined as obstacle:
         _decline(density, obstacle, rng)
     value, error = _log_evidence(density, joint, bulk)
@@ -98,7 +99,7 @@ def _conditionals(density: ModelDensity, state: Points, rng: Rng) -> dict[str, F
 
 
 def _move(density: ModelDensity, state: Points, changes: Points) -> None:
-    point = repeated(state, {name: np.asarray(x)[None] for name, x in changes.items()})
+    point = repeated(state, as_points(changes))
     if np.isfinite(density.terms(changes)(point, rounding=False)[0][0]):
         state.update(changes)
 
@@ -206,7 +207,7 @@ def _verified(density: ModelDensity, joint: Joint, rng: Rng) -> Points:
     if test.outcome is Outcome.REFUTES:
         raise _Declined("The nearest known form differs from its density by more than rounding.")
     if test.pymc_at_fault:
-        raise _Undecided(UNDERFLOW)
+        raise _Undecided(test.reason)
     return bulk
 
 
@@ -232,8 +233,8 @@ def _why_no_evidence(density: ModelDensity, value: float, error: float) -> str:
 def _decline(density: ModelDensity, obstacle: _Declined, rng: Rng) -> NoReturn:
     forms = {}
     states = walk(density, rng)
-    if np.mean(np.isinf(density.terms(density.unknowns)(states)[1])) > 0.5:
-        obstacle = _Undecided(UNDERFLOW)
+    if fault := density.fault(states, density.terms(density.unknowns)(states)[1]):
+        obstacle = _Undecided(fault)
     if isinstance(obstacle, _Undecided):
         raise NotConjugateError(
             f"The model cannot be shown to be conjugate. {obstacle}", {}

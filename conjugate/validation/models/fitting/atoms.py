@@ -13,9 +13,9 @@ from scipy.special import digamma, softmax
 from conjugate.distributions.beta_binomial import BetaBinomial
 from conjugate.distributions.categorical import Categorical
 from conjugate.validation.findings import VISIBLE_SLIP
-from conjugate.validation.models.density import EPSILON
 from conjugate.validation.models.fitting.forms import FORMS, Form
 from conjugate.validation.models.fitting.slices import Slice
+from conjugate.validation.problem import EPSILON
 from conjugate.values import Array, Rng, Shape
 from conjugate.values import triangular as tri
 
@@ -38,14 +38,13 @@ class Fit:
 
 def fit_atoms(line: Slice, rng: Rng) -> Fit | None:
     """The first form that fits. The atoms may still depend on each other."""
-    with np.errstate(all="ignore"):
-        for fit in [_beta_binomial, _enumerated] if line.unknown.discrete else []:
-            # Impossible parameters raise, and mean that the form does not fit.
-            with suppress(ValueError):
-                return _in_shape(fit(line), line)
-        for form in FORMS.get(line.unknown.space, ()):
-            with suppress(ValueError):
-                return _in_shape(_regressed(form, line, rng), line)
+    for fit in [_beta_binomial, _enumerated] if line.unknown.discrete else []:
+        # Impossible parameters raise, and mean that the form does not fit.
+        with suppress(ValueError):
+            return _in_shape(fit(line), line)
+    for form in FORMS.get(line.unknown.space, ()):
+        with suppress(ValueError):
+            return _in_shape(_regressed(form, line, rng), line)
     return None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from conjugate.distributions.multivariate_normal import MultivariateNormal
 from conjugate.validation.findings import VISIBLE_SLIP
-from conjugate.validation.models.density import EPSILON
+from conjugate.validation.problem import EPSILON
 from conjugate.values import Array
 from conjugate.values import triangular as tri
 

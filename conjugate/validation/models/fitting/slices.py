@@ -8,9 +8,10 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from conjugate.validation.models.density import EPSILON, ModelDensity, Reduce, settled, total
+from conjugate.validation.models.density import ModelDensity, Reduce, settled, total
 from conjugate.validation.models.laws import StatedLaw
 from conjugate.validation.models.unknowns import Space, Unknown, repeated
+from conjugate.validation.problem import EPSILON
 from conjugate.values import Array, Shape
 from mcmc_models.results import Points
 
