@@ -71,6 +71,10 @@ class Distribution(Value, ABC):
         """Independent draws of shape `(*size, *batch, *event)`."""
         return self._draw(type(self)._sample, size, rng)
 
+    def _weight(self) -> int:
+        """How many numbers of a block one point counts for."""
+        return prod(self.event_shape)
+
     def _draw(
         self, sampler: Callable[[Self, Shape, Rng], Array], size: int | Shape, seed: Seed
     ) -> Array:
@@ -92,7 +96,7 @@ class Distribution(Value, ABC):
                 law, tuple(map(len, spans)), np.random.Generator(np.random.SFC64(stream))
             )
 
-        return in_blocks(draw, shape, self.event_shape, each)
+        return in_blocks(draw, shape, self.event_shape, self._weight())
 
     @abstractmethod
     def _sample(self, shape: Shape, rng: Rng) -> Array:

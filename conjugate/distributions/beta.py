@@ -10,11 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import digamma, expit
 
 from conjugate.distributions.continuous import ContinuousDistribution
-from conjugate.distributions.special.elementwise import (
-    choose,
-    quiet,
-    times_exp,
-)
+from conjugate.distributions.special.elementwise import choose, quiet, times_exp
 from conjugate.distributions.special.incomplete_beta import (
     Point,
     at_log_odds,
@@ -24,12 +20,8 @@ from conjugate.distributions.special.incomplete_beta import (
     log_odds_quantile,
     quick_beta_quantile,
 )
-from conjugate.distributions.special.log_gamma import (
-    log_gamma_draws,
-    log_ratio,
-    logit_beta_entropy,
-)
-from conjugate.values import POSITIVE, Array, Rng, Shape
+from conjugate.distributions.special.log_gamma import log_gamma_draws, log_ratio, logit_beta_entropy
+from conjugate.values import POSITIVE, Array, Rng, Shape, everywhere
 
 
 def log_odds_draws(alpha: Array, beta: Array, shape: Shape, rng: Rng) -> Array:
@@ -84,6 +76,8 @@ class Beta(ContinuousDistribution):
         return super()._hdi(prob)
 
     def _sample(self, shape: Shape, rng: Rng) -> Array:
+        if everywhere((self.alpha > 1) & (self.beta > 1)):
+            return rng.beta(self.alpha, self.beta, shape)
         return expit(log_odds_draws(self.alpha, self.beta, shape, rng))
 
     def _to_scipy(self, stats: Any) -> Any:

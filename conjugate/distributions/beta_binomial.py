@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,14 +12,8 @@ from scipy.special import expit
 from conjugate.distributions.beta import log_odds_draws
 from conjugate.distributions.binomial import log_binomial_mass
 from conjugate.distributions.discrete import SIZE
-from conjugate.distributions.special.elementwise import (
-    choose,
-)
-from conjugate.distributions.special.incomplete_beta import (
-    Point,
-    at_ratio,
-    log_beta_density,
-)
+from conjugate.distributions.special.elementwise import choose
+from conjugate.distributions.special.incomplete_beta import Point, at_ratio, log_beta_density
 from conjugate.distributions.urn import UrnDistribution
 from conjugate.values import POSITIVE, Array, Rng, Shape
 
@@ -80,6 +75,8 @@ class BetaBinomial(UrnDistribution):
         return super()._hdi(prob)
 
     def _sample(self, shape: Shape, rng: Rng) -> Array:
+        if prod(shape) > self.trials.max(initial=0) and self._log_tails:
+            return 1.0 * self._log_tails[0].searchsorted(-rng.standard_exponential(shape))
         log_odds = log_odds_draws(self.alpha, self.beta, shape, rng)
         rarer = rng.binomial(self.trials.astype(np.int64), expit(-abs(log_odds)), shape)
         return np.where(log_odds < 0, rarer, self.trials - rarer)

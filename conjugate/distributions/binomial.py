@@ -9,12 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import entr
 
 from conjugate.distributions.discrete import SIZE, DiscreteDistribution
-from conjugate.distributions.special.elementwise import (
-    branch,
-    choose,
-    quiet,
-    times,
-)
+from conjugate.distributions.special.elementwise import branch, choose, quiet, times
 from conjugate.distributions.special.incomplete_beta import (
     at_probability,
     log_beta_density,

@@ -11,18 +11,15 @@ from scipy.special import digamma, gammaln
 
 from conjugate.distributions.continuous import HazardDistribution
 from conjugate.distributions.special.elementwise import (
+    UNDERFLOW,
     choose,
     log_complement,
     quiet,
     times,
     times_exp,
 )
-from conjugate.distributions.special.log_gamma import (
-    log_gamma_bend,
-    log_ratio,
-    log_rising,
-)
-from conjugate.values import POSITIVE, Array
+from conjugate.distributions.special.log_gamma import log_gamma_bend, log_ratio, log_rising
+from conjugate.values import POSITIVE, Array, everywhere
 
 
 class Burr(HazardDistribution):
@@ -97,6 +94,24 @@ class Lomax(Burr):
     @quiet
     def var(self) -> Array:
         return choose(self.shape > 2, self.mean() ** 2 * (self.shape / (self.shape - 2)), inf)
+
+    def _logpdf(self, x: Array) -> Array:
+        growth = np.log1p(x / self.scale)
+        if not everywhere(growth < inf):
+            return super()._logpdf(x)
+        return log_ratio(self.shape, self.scale) - (self.shape + 1) * growth
+
+    def _cumulative_hazard(self, x: Array) -> Array:
+        ratio = x / self.scale
+        if not everywhere((ratio > UNDERFLOW) & (ratio < inf)):
+            return super()._cumulative_hazard(x)
+        return self.shape * np.log1p(ratio)
+
+    def _at_cumulative_hazard(self, hazard: Array) -> Array:
+        ratio = np.expm1(hazard / self.shape)
+        if not everywhere((ratio > UNDERFLOW) & (ratio < inf)):
+            return super()._at_cumulative_hazard(hazard)
+        return self.scale * ratio
 
     def _to_scipy(self, stats: Any) -> Any:
         return stats.lomax(self.shape, scale=self.scale)

@@ -22,20 +22,20 @@ from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.gamma import Gamma, InverseGamma
 from conjugate.distributions.numerical import invert_tails, peak_between
 from conjugate.distributions.special import deviance, log_beta
-from conjugate.distributions.special.elementwise import branch, choose, in_chunks, quiet, times_exp
+from conjugate.distributions.special.elementwise import branch, choose, in_chunks, quiet
 from conjugate.distributions.special.incomplete_gamma import log_gamma_density, log_gamma_tail
 from conjugate.distributions.special.interpolation import interpolated
-from conjugate.distributions.special.log_gamma import log_gamma_draws
+from conjugate.distributions.special.log_gamma import gamma_powers
 from conjugate.values import POSITIVE, UNIT, Array, Rng, Shape
 from conjugate.values import triangular as tri
 
-_CORRELATION = replace(UNIT, rule="lie in [-1, 1]", lower=-1.0)
+CORRELATION = replace(UNIT, rule="lie in [-1, 1]", lower=-1.0)
 # Halving the step about squares the error, so two sums this close leave far less.
 _AGREEMENT = 1e-7
 _FIRST_STEPS, _MOST_STEPS = 64, 2**14
 _CHUNK = 512
 # Of a quantile, in standard deviations.
-_INTERPOLATION_ERROR = 2e-9
+_INTERPOLATION_ERROR = 5e-10
 # Below this the integrands underflow.
 _NEGLIGIBLE = 1e-280
 
@@ -47,7 +47,7 @@ class CovarianceEntry(ContinuousDistribution):
     densities and tails below 1e-280 count as 0.
     """
 
-    domains: ClassVar = {"df": POSITIVE, "scale": POSITIVE, "correlation": _CORRELATION}
+    domains: ClassVar = {"df": POSITIVE, "scale": POSITIVE, "correlation": CORRELATION}
     df: Array
     scale: Array
     correlation: Array
@@ -133,7 +133,7 @@ class CovarianceEntry(ContinuousDistribution):
     def _sample(self, shape: Shape, rng: Rng) -> Array:
         noise = rng.standard_t(self.df + 1, shape) / np.sqrt(self.df + 1)
         top = self.scale * (self.correlation + _rest(self.correlation) * noise)
-        return times_exp(top / 2, -log_gamma_draws(self.df / 2, shape, rng))
+        return gamma_powers(top / 2, self.df / 2, -1, shape, rng)
 
 
 def _rest(rho: Array) -> Array:

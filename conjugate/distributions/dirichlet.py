@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,8 +20,9 @@ from conjugate.distributions.multivariate import (
     with_diagonal,
 )
 from conjugate.distributions.special import log_gamma_draws
+from conjugate.distributions.special.elementwise import choose
 from conjugate.distributions.special.incomplete_gamma import log_gamma_density
-from conjugate.values import POSITIVE, Array, Rng, Shape
+from conjugate.values import POSITIVE, Array, Rng, Shape, everywhere
 from conjugate.values.domains import SIMPLEX_TOLERANCE
 
 
@@ -41,15 +43,24 @@ class Dirichlet(MultivariateDistribution):
     def event_shape(self) -> Shape:
         return (self.alpha.shape[-1],)
 
-    def _logpdf(self, x: Array) -> Array:
-        total, length = self.alpha.sum(axis=-1), x.sum(axis=-1)
-        inside = (abs(length - 1) <= SIMPLEX_TOLERANCE) & (x >= 0).all(axis=-1)
-        parts = x * (total / np.where(inside, length, 1.0))[..., None]
-        terms = log_gamma_density(self.alpha, abs(parts), np.log(abs(parts))).sum(axis=-1)
+    @cached_property
+    def _at_mean(self) -> tuple[Array, Array]:
+        """The mean, and the log density there."""
+        alpha, total = self.alpha, self.alpha.sum(axis=-1)
+        terms = log_gamma_density(alpha, alpha, np.log(alpha)).sum(axis=-1)
         whole = log_gamma_density(total, total, np.log(total))
-        density = terms - whole + (x.shape[-1] - 1) * np.log(total)
-        # Where a face of density 0 meets one of infinite density, the sum is NaN.
-        return np.where(inside, np.fmax(density, -np.inf), -np.inf)
+        return alpha / total[..., None], terms - whole + (alpha.shape[-1] - 1) * np.log(total)
+
+    def _logpdf(self, x: Array) -> Array:
+        (mean, height), length = self._at_mean, _total(x)
+        ratio = x / mean / length[..., None]
+        logs = np.log(ratio)
+        if not everywhere(self.alpha != 1):
+            logs = np.where((ratio == 0) & (self.alpha == 1), 0.0, logs)
+        # The second terms add up to 0, and take with them the rounding of the ratios.
+        density = height + _total((self.alpha - 1) * logs - self.alpha * (ratio - 1))
+        # The sum is NaN below 0, and where a face of density 0 meets one of infinite density.
+        return choose(abs(length - 1) <= SIMPLEX_TOLERANCE, np.fmax(density, -np.inf), -np.inf)
 
     @from_joint
     def components(self) -> Beta:
@@ -95,10 +106,18 @@ class Dirichlet(MultivariateDistribution):
         return Beta.from_stored(alpha=self.alpha[..., first], beta=self.alpha[..., second]).sf(0.5)
 
     def _sample(self, shape: Shape, rng: Rng) -> Array:
+        if everywhere(self.alpha > 1):
+            parts = rng.standard_gamma(self.alpha, shape + self.event_shape)
+            return parts / _total(parts)[..., None]
         return softmax(log_gamma_draws(self.alpha, shape + self.event_shape, rng), axis=-1)
 
     def _to_scipy(self, stats: Any) -> Any:
         return stats.dirichlet(self.alpha)
+
+
+def _total(values: Array) -> Array:
+    # Along a short last axis, `sum` is several times slower.
+    return np.einsum("...i->...", values)
 
 
 def check_concentrations(alpha: ArrayLike) -> Array:

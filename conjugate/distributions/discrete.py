@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import entr, ndtri
 
+from conjugate.distributions.categorical import TIE
 from conjugate.distributions.scalar import ScalarDistribution
 from conjugate.distributions.search import first_passing
 from conjugate.distributions.special.elementwise import choose, quiet
@@ -16,10 +17,15 @@ from conjugate.values import COUNT, Array
 #: A number of trials or of items. Past 2⁵³, float64 cannot tell one count from the next.
 SIZE = replace(COUNT, rule="be a whole number from 0 to 2**53", upper=2.0**53, has_upper=True)
 
-# A tail this close to its target meets it, so that rounding does not break exact ties.
-_TIE = 1e-13
+# One quantile of a law narrower than this is looked for a few steps from a normal one.
+_SHORT_WALK, _MOST_STEPS = 1e4, 6
 # Entropy sums this many terms at each end of a long support, and integrates between them.
 _END_TERMS = 2**14
+
+
+def _meets(log_tail: Array, log_target: Array, upper: bool) -> Array:
+    gap = log_tail - log_target
+    return (-gap if upper else gap) >= -TIE * (1 - log_target)
 
 
 class DiscreteDistribution(ScalarDistribution):
@@ -82,14 +88,32 @@ class DiscreteDistribution(ScalarDistribution):
         lower = self._where(p <= q, lambda law, p: law._search(p, False), np.nan, p)
         return self._where(p > q, lambda law, q: law._search(q, True), lower, q + slack)
 
+    def _quick_quantile(self, p: float) -> float | None:
+        sd, (least, greatest), upper = self.sd(), self._support(), p > 0.5
+        if not sd < _SHORT_WALK:
+            return None
+        log_tail = np.log(1 - p + 2.0**-54 if upper else p)
+
+        def passes(k: Array) -> Array:
+            return k >= greatest or (
+                k >= least and _meets(self._log_tail(k, upper), log_tail, upper)
+            )
+
+        with np.errstate(all="ignore"):
+            k = np.float64(min(max(np.floor(self.mean() + sd * ndtri(p) + 0.5), least), greatest))
+            step = -1 if passes(k) else 1
+            for _ in range(_MOST_STEPS):
+                if passes(k + step) == (step > 0):
+                    return float(max(k, k + step))
+                k += step
+        return None
+
     def _search(self, tail: Array, upper: bool) -> Array:
         shape, law, tail = self._flat(tail)
         log_tail = np.log(tail)
-        tie = _TIE * (1 - log_tail)
 
         def passes(entries: Array, k: Array) -> Array:
-            gap = law._part(entries)._log_tail(k, upper) - log_tail[entries]
-            return (-gap if upper else gap) >= -tie[entries]
+            return _meets(law._part(entries)._log_tail(k, upper), log_tail[entries], upper)
 
         sd, (least, greatest) = law.sd(), law.support()
         guess = law.mean() + sd * ndtri(tail) * (-1 if upper else 1) + 0.5
@@ -115,13 +139,13 @@ class DiscreteDistribution(ScalarDistribution):
         def falls_short(entries: Array, left: Array) -> Array:
             part = law._part(entries)
             outside = part.cdf(left - 1) + part.sf(partner(entries, left))
-            return outside > (1 - prob[entries]) * (1 + _TIE)
+            return outside > (1 - prob[entries]) * (1 + TIE)
 
         # Counts join in order of mass. `left` is in; the right side may finish before left - 1.
         left = first_passing(falls_short, least - 1, peak + 1, law.ppf((1 - prob) / 2), 1.0)
         next_in, left = left - 1, np.minimum(left, peak)
         right = np.maximum(law.isf(np.maximum(1 - prob - law.cdf(left - 1), 0.0)), peak)
         limit = np.where(next_in < least, greatest, partner(np.arange(prob.size), next_in))
-        alone = (right <= limit) & (law.cdf(left - 1) <= (1 - prob) * (1 + _TIE))
+        alone = (right <= limit) & (law.cdf(left - 1) <= (1 - prob) * (1 + TIE))
         lower, upper = np.where(alone, left, next_in), np.where(alone, right, limit)
         return lower.reshape(shape)[()], upper.reshape(shape)[()]

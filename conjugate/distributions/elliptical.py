@@ -73,6 +73,10 @@ class Elliptical(MultivariateDistribution):
     def entropy(self) -> Array:
         return self._standard_entropy(*self.event_shape) + 0.5 * tri.log_det(self.factor)
 
+    def _weight(self) -> int:
+        # A product with the factor needs hundreds of rows to run at full speed.
+        return min(super()._weight(), 128)
+
     def _normal_draws(self, shape: Shape, rng: Rng) -> Array:
         z = rng.standard_normal(shape + self.event_shape)
         return np.vecmat(z, self.factor) if self.batch_shape else z @ self.factor

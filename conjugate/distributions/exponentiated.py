@@ -12,15 +12,8 @@ from numpy.typing import ArrayLike
 from conjugate.distributions.burr import Lomax
 from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.normal import Normal
-from conjugate.distributions.special.elementwise import (
-    choose,
-    log_complement,
-    quiet,
-    times_exp,
-)
-from conjugate.distributions.special.log_gamma import (
-    log_ratio,
-)
+from conjugate.distributions.special.elementwise import choose, log_complement, quiet, times_exp
+from conjugate.distributions.special.log_gamma import log_ratio
 from conjugate.distributions.student_t import StudentT
 from conjugate.values import POSITIVE, REAL, Array, Rng, Shape
 

@@ -10,21 +10,14 @@ from numpy.typing import ArrayLike
 from scipy.special import digamma
 
 from conjugate.distributions.continuous import ContinuousDistribution
-from conjugate.distributions.special.elementwise import (
-    choose,
-    quiet,
-    times_exp,
-)
+from conjugate.distributions.special.elementwise import choose, quiet, times_exp
 from conjugate.distributions.special.incomplete_gamma import (
     log_gamma_density,
     log_gamma_quantile,
     log_gamma_tail,
     quick_gamma_quantile,
 )
-from conjugate.distributions.special.log_gamma import (
-    log_gamma_draws,
-    log_gamma_entropy,
-)
+from conjugate.distributions.special.log_gamma import gamma_powers, log_gamma_entropy
 from conjugate.values import POSITIVE, Array, Rng, Shape
 
 
@@ -75,7 +68,7 @@ class Gamma(ContinuousDistribution):
 
     @quiet
     def _sample(self, shape: Shape, rng: Rng) -> Array:
-        return times_exp(1 / self.rate, log_gamma_draws(self.shape, shape, rng))
+        return gamma_powers(1 / self.rate, self.shape, 1, shape, rng)
 
     def _to_scipy(self, stats: Any) -> Any:
         return stats.gamma(self.shape, scale=1 / self.rate)
@@ -131,7 +124,7 @@ class InverseGamma(ContinuousDistribution):
 
     @quiet
     def _sample(self, shape: Shape, rng: Rng) -> Array:
-        return times_exp(self.scale, -log_gamma_draws(self.shape, shape, rng))
+        return gamma_powers(self.scale, self.shape, -1, shape, rng)
 
     def _to_scipy(self, stats: Any) -> Any:
         return stats.invgamma(self.shape, scale=self.scale)

@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 
 from conjugate.distributions.binomial import log_binomial_mass
 from conjugate.distributions.discrete import SIZE
-from conjugate.distributions.special.incomplete_beta import (
-    at_ratio,
-)
+from conjugate.distributions.special.incomplete_beta import at_ratio
 from conjugate.distributions.urn import UrnDistribution
 from conjugate.values import Array, Rng, Shape, require
 

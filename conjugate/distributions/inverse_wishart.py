@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import cached_property, lru_cache
 from math import log, pi
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -14,8 +15,8 @@ from conjugate.distributions.base import same_draw
 from conjugate.distributions.covariance_entry import CovarianceEntry
 from conjugate.distributions.gamma import Gamma, InverseGamma
 from conjugate.distributions.multivariate import MultivariateDistribution, from_joint
-from conjugate.distributions.special import log_gamma_draws
 from conjugate.distributions.special.incomplete_gamma import log_gamma_density
+from conjugate.distributions.special.log_gamma import gamma_powers
 from conjugate.values import (
     POSITIVE,
     Array,
@@ -61,6 +62,7 @@ class InverseWishart(MultivariateDistribution):
     def event_shape(self) -> Shape:
         return tuple(self.factor.shape[-2:])
 
+    @cached_property
     def _bartlett(self) -> tuple[Gamma, Array]:
         """The law of each T[j, j]² / 2, and the degrees of freedom that each lacks."""
         lacking = np.arange(self.event_shape[0])[::-1]
@@ -72,14 +74,14 @@ class InverseWishart(MultivariateDistribution):
     def logpdf_of_factor(self, factor: Array) -> Array:
         """`logpdf` at RᵀR, from its upper triangular R. It stays accurate where RᵀR is not."""
         d = self.event_shape[0]
-        halves, lacking = self._bartlett()
+        halves, lacking = self._bartlett
         with np.errstate(all="ignore"):
             bartlett = tri.solve_transposed(factor, self.factor.mT)
-            y = tri.diagonal(bartlett) ** 2 / 2
-            log_y = 2 * np.log(tri.diagonal(bartlett)) - log(2)
+            pivots, across = tri.diagonal(bartlett), np.where(_above(d).T, bartlett, 0.0)
+            y, log_y = pivots**2 / 2, 2 * np.log(pivots) - log(2)
             density = (
                 (log_gamma_density(halves.shape, y, log_y) + (1 + lacking / 2) * log_y).sum(axis=-1)
-                - 0.5 * np.square(np.tril(bartlett, -1)).sum(axis=(-2, -1))
+                - 0.5 * np.einsum("...ij,...ij->...", across, across)
                 - (d + 1) / 2 * tri.log_det(factor)
                 - d * (d - 1) / 4 * log(pi)
             )
@@ -111,7 +113,7 @@ class InverseWishart(MultivariateDistribution):
 
     def entropy(self) -> Array:
         d = self.event_shape[0]
-        halves, lacking = self._bartlett()
+        halves, lacking = self._bartlett
         terms = halves.entropy() - (lacking + d + 3) / 2 * digamma(halves.shape)
         volume = (d + 1) / 2 * (tri.log_det(self.factor) - d * log(2))
         return terms.sum(axis=-1) + volume + d * (d - 1) / 4 * (1 + log(pi))
@@ -122,10 +124,11 @@ class InverseWishart(MultivariateDistribution):
 
     def _factor_draws(self, shape: Shape, rng: Rng) -> Array:
         d = self.event_shape[0]
-        bartlett = np.triu(rng.standard_normal((*shape, d, d)), 1)
-        log_halves = log_gamma_draws(self._bartlett()[0].shape, (*shape, d), rng)
-        bartlett[..., range(d), range(d)] = np.exp(0.5 * (log_halves + log(2)))
-        return np.triu(tri.solve(bartlett, self.factor))
+        bartlett = np.zeros((*shape, d, d))
+        bartlett[..., _above(d)] = rng.standard_normal((*shape, d * (d - 1) // 2))
+        pivots = gamma_powers(2**0.5, self._bartlett[0].shape, 0.5, (*shape, d), rng)
+        bartlett.reshape(*shape, d * d)[..., :: d + 1] = pivots
+        return np.where(_above(d).T, 0.0, tri.solve(bartlett, self.factor))
 
     def _sample(self, shape: Shape, rng: Rng) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -133,6 +136,11 @@ class InverseWishart(MultivariateDistribution):
 
     def _to_scipy(self, stats: Any) -> Any:
         return stats.invwishart(float(self.df), tri.gram(self.factor))
+
+
+@lru_cache(maxsize=8)
+def _above(d: int) -> Array:
+    return ~np.tri(d, dtype=bool)
 
 
 def require_proper_df(df: Array, d: int) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate.distributions.base import Distribution
-from conjugate.values import Array, Shape, as_numbers, require
+from conjugate.values import Array, Shape, as_numbers, everywhere, require
 from conjugate.values.batched import Provenance
 from conjugate.values.blocks import BLOCK_SIZE, block_of, in_blocks
 
@@ -35,13 +35,13 @@ class MultivariateDistribution(Distribution):
             law = block_of(self, self.batch_shape, index)
             return law._logpdf_of_part(block_of(x, leading, index), x)
 
-        return in_blocks(logpdf, shape, weight=each)
+        return in_blocks(logpdf, shape, weight=self._weight())
 
     def _logpdf_of_part(self, part: Array, whole: Array) -> Array:
         x = part.astype(np.float64, copy=False)
         finite = np.isfinite(x)
         with np.errstate(all="ignore"):
-            if finite.all():
+            if everywhere(finite):
                 return self._logpdf(x)[()]
             if np.isnan(x).any():
                 require("x", whole, ~np.isnan(whole), "be a number")
@@ -60,7 +60,8 @@ class MultivariateDistribution(Distribution):
                 f"x has shape {points.shape}, but x must end with the event shape "
                 f"{self.event_shape}"
             )
-        self._require_broadcast("x", points.shape[: -len(self.event_shape)])
+        if self.batch_shape:
+            self._require_broadcast("x", points.shape[: -len(self.event_shape)])
         return points
 
     def _require_broadcast(self, name: str, batch_shape: Shape) -> None:

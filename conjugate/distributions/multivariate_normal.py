@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -42,11 +43,15 @@ class MultivariateNormal(Elliptical):
     def params(self) -> dict[str, Any]:
         return {"mean": self.loc, "cov": tri.gram(self.factor)}
 
+    @cached_property
+    def _log_peak(self) -> Array:
+        return -self.event_shape[0] * HALF_LOG_2PI - 0.5 * tri.log_det(self.factor)
+
     def _logpdf(self, x: Array) -> Array:
         whitened = tri.whiten(self.factor, x - self.loc)
         # Only overflow gives NaN here, and fmin turns it into inf.
         square = np.fmin(np.einsum("...i,...i->...", whitened, whitened), np.inf)
-        return -0.5 * square - (x.shape[-1] * HALF_LOG_2PI + 0.5 * tri.log_det(self.factor))
+        return self._log_peak - 0.5 * square
 
     def var(self) -> Array:
         return tri.gram_diagonal(self.factor)

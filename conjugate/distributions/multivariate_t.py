@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from math import log, pi
 from typing import Any, ClassVar, Self
 
@@ -10,10 +11,20 @@ from numpy.typing import ArrayLike
 from scipy.special import digamma
 
 from conjugate.distributions.elliptical import Elliptical
-from conjugate.distributions.special import log_gamma_draws, log_rising
-from conjugate.distributions.special.log_gamma import log_gamma_entropy
+from conjugate.distributions.special import log_rising
+from conjugate.distributions.special.elementwise import quiet
+from conjugate.distributions.special.log_gamma import gamma_powers, log_gamma_entropy
 from conjugate.distributions.student_t import StudentT
-from conjugate.values import POSITIVE, REAL, Array, PositiveDefinite, Rng, Shape, check_arguments
+from conjugate.values import (
+    POSITIVE,
+    REAL,
+    Array,
+    PositiveDefinite,
+    Rng,
+    Shape,
+    check_arguments,
+    everywhere,
+)
 from conjugate.values import triangular as tri
 
 _DOMAINS = {"df": POSITIVE, "loc": REAL.over("d"), "scale": PositiveDefinite()}
@@ -34,23 +45,28 @@ class MultivariateStudentT(Elliptical):
     def params(self) -> dict[str, Any]:
         return {"df": self.df, "loc": self.loc, "scale": tri.gram(self.factor)}
 
+    @cached_property
+    def _log_peak(self) -> Array:
+        half = self.event_shape[0] / 2
+        constant = log_rising(self.df / 2, np.float64(half)) - half * np.log(pi * self.df)
+        return constant - 0.5 * tri.log_det(self.factor)
+
     def _logpdf(self, x: Array) -> Array:
         centred, half = x - self.loc, x.shape[-1] / 2
         whitened = tri.whiten(self.factor, centred)
         spread = np.log1p(np.einsum("...i,...i->...", whitened, whitened) / self.df)
-        if not np.isfinite(spread).all():
+        if not everywhere(spread < np.inf):
             # The square overflowed, but the tails are so heavy that the density is still there.
             size = np.abs(centred).max(axis=-1)
             length = np.hypot.reduce(tri.whiten(self.factor, centred / size[..., None]), axis=-1)
             far = 2 * (np.log(size) + np.log(np.abs(length))) - np.log(self.df)
             spread = np.where(np.isfinite(spread), spread, np.fmin(far, np.inf))
-        constant = log_rising(self.df / 2, np.float64(half)) - half * np.log(pi * self.df)
-        return constant - 0.5 * tri.log_det(self.factor) - (self.df / 2 + half) * spread
+        return self._log_peak - (self.df / 2 + half) * spread
 
+    @quiet
     def _sample(self, shape: Shape, rng: Rng) -> Array:
-        log_weight = log_gamma_draws(self.df / 2, shape, rng) - np.log(self.df / 2)
-        with np.errstate(over="ignore"):
-            return self.loc + np.exp(-0.5 * log_weight)[..., None] * self._normal_draws(shape, rng)
+        stretch = gamma_powers(np.sqrt(self.df / 2), self.df / 2, -0.5, shape, rng)
+        return self.loc + stretch[..., None] * self._normal_draws(shape, rng)
 
     def _to_scipy(self, stats: Any) -> Any:
         return stats.multivariate_t(self.loc, tri.gram(self.factor), df=self.df)

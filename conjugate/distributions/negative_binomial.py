@@ -12,19 +12,13 @@ from conjugate.distributions.beta import log_odds_draws
 from conjugate.distributions.beta_binomial import log_beta_mixture
 from conjugate.distributions.discrete import DiscreteDistribution
 from conjugate.distributions.poisson import poisson_draws
-from conjugate.distributions.special.elementwise import (
-    choose,
-    log_complement,
-    quiet,
-)
+from conjugate.distributions.special.elementwise import choose, log_complement, quiet
 from conjugate.distributions.special.incomplete_beta import (
     at_ratio,
     log_beta_density,
     log_beta_tail,
 )
-from conjugate.distributions.special.log_gamma import (
-    log_gamma_draws,
-)
+from conjugate.distributions.special.log_gamma import log_gamma_draws
 from conjugate.distributions.urn import UrnDistribution
 from conjugate.values import NON_NEGATIVE, POSITIVE, Array, Domain, Rng, Shape, require
 

@@ -10,12 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtri
 
 from conjugate.distributions.continuous import ContinuousDistribution
-from conjugate.distributions.special.elementwise import (
-    quiet,
-)
-from conjugate.distributions.special.log_gamma import (
-    HALF_LOG_2PI,
-)
+from conjugate.distributions.special.elementwise import quiet
+from conjugate.distributions.special.log_gamma import HALF_LOG_2PI
 from conjugate.values import POSITIVE, REAL, Array, Rng, Shape
 
 

@@ -9,14 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate.distributions.continuous import HazardDistribution
-from conjugate.distributions.special.elementwise import (
-    choose,
-    quiet,
-    times_exp,
-)
-from conjugate.distributions.special.log_gamma import (
-    log_ratio,
-)
+from conjugate.distributions.special.elementwise import choose, quiet, times_exp
+from conjugate.distributions.special.log_gamma import log_ratio
 from conjugate.values import POSITIVE, Array
 
 

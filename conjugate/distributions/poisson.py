@@ -9,14 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate.distributions.discrete import DiscreteDistribution
-from conjugate.distributions.special.elementwise import (
-    branch,
-    choose,
-)
-from conjugate.distributions.special.incomplete_gamma import (
-    log_gamma_density,
-    log_gamma_tail,
-)
+from conjugate.distributions.special.elementwise import branch, choose
+from conjugate.distributions.special.incomplete_gamma import log_gamma_density, log_gamma_tail
 from conjugate.values import NON_NEGATIVE, Array, Rng, Shape
 
 # NumPy's sampler compares log-gammas, which have lost their digits by about here.

@@ -13,8 +13,17 @@ from numpy.typing import ArrayLike
 
 from conjugate.distributions import lookup
 from conjugate.distributions.base import Distribution, same_draw
-from conjugate.distributions.special.elementwise import choose, every, quiet
-from conjugate.values import REAL, UNIT, Array, Domain, Shape, as_numbers, check_arguments
+from conjugate.distributions.special.elementwise import choose, quiet
+from conjugate.values import (
+    REAL,
+    UNIT,
+    Array,
+    Domain,
+    Shape,
+    as_numbers,
+    check_arguments,
+    everywhere,
+)
 from conjugate.values.blocks import BLOCK_SIZE, block_of, in_blocks
 
 _NUMBER = Domain("be a number", has_lower=True, has_upper=True)
@@ -206,7 +215,7 @@ class ScalarDistribution(Distribution):
         least, greatest = self._support()
         past = x >= greatest
         inside = (x >= least if self.discrete else x > least) & ~past
-        if every(inside):
+        if everywhere(inside):
             return self._log_tail(x, upper)
         outside = choose(past == upper, -inf, 0.0)
         return self._where(inside, lambda law, x: law._log_tail(x, upper), outside, x)
@@ -242,7 +251,7 @@ class ScalarDistribution(Distribution):
         self, condition: Array, formula: Callable[..., Array], otherwise: Array, *arguments: Array
     ) -> Array:
         """`formula(law, *arguments)` on just the entries where `condition` holds."""
-        if every(condition):
+        if everywhere(condition):
             return formula(self, *arguments)
         shape = np.broadcast_shapes(np.shape(condition), self.batch_shape)
         result = np.full(shape, otherwise, dtype=np.float64)

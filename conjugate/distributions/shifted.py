@@ -10,9 +10,7 @@ from numpy.typing import ArrayLike
 
 from conjugate.distributions.base import same_draw
 from conjugate.distributions.scalar import ScalarDistribution
-from conjugate.distributions.special.elementwise import (
-    choose,
-)
+from conjugate.distributions.special.elementwise import choose
 from conjugate.values import REAL, Array, Rng, Shape
 
 

@@ -10,24 +10,15 @@ from numpy.typing import ArrayLike
 from scipy.special import digamma, ndtri, stdtr, stdtrit
 
 from conjugate.distributions.continuous import ContinuousDistribution
-from conjugate.distributions.special.elementwise import (
-    choose,
-    once_each,
-    quiet,
-    times_exp,
-)
+from conjugate.distributions.special.elementwise import choose, once_each, quiet, times_exp
 from conjugate.distributions.special.incomplete_beta import (
     at_log_odds,
     log_beta_tail,
     log_odds_quantile,
 )
 from conjugate.distributions.special.iteration import confirms
-from conjugate.distributions.special.log_gamma import (
-    log_beta,
-    log_gamma_draws,
-    logit_beta_entropy,
-)
-from conjugate.values import POSITIVE, REAL, Array, Rng, Shape
+from conjugate.distributions.special.log_gamma import gamma_powers, log_beta, logit_beta_entropy
+from conjugate.values import POSITIVE, REAL, Array, Rng, Shape, everywhere
 
 
 class StudentT(ContinuousDistribution):
@@ -69,7 +60,9 @@ class StudentT(ContinuousDistribution):
 
     def _logpdf(self, x: Array) -> Array:
         odds = ((x - self.loc) / self.scale) ** 2 / self.df
-        log_sum = self._where(odds == inf, StudentT._log_odds, np.log1p(odds), x)
+        log_sum = np.log1p(odds)
+        if not everywhere(odds < inf):
+            log_sum = choose(odds < inf, log_sum, self._log_odds(x))
         constant = log_beta(0.5, self.df / 2) + 0.5 * np.log(self.df) + np.log(self.scale)
         return -0.5 * (self.df + 1) * log_sum - constant
 
@@ -101,8 +94,8 @@ class StudentT(ContinuousDistribution):
 
     @quiet
     def _sample(self, shape: Shape, rng: Rng) -> Array:
-        log_precision = log_gamma_draws(self.df / 2, shape, rng) - np.log(self.df / 2)
-        return self.loc + times_exp(self.scale * rng.standard_normal(shape), -0.5 * log_precision)
+        top = self.scale * np.sqrt(self.df / 2) * rng.standard_normal(shape)
+        return self.loc + gamma_powers(top, self.df / 2, -0.5, shape, rng)
 
     def _to_scipy(self, stats: Any) -> Any:
         return stats.t(self.df, loc=self.loc, scale=self.scale)

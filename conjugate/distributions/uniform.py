@@ -9,17 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate.distributions.continuous import ContinuousDistribution, HazardDistribution
-from conjugate.distributions.special.elementwise import (
-    choose,
-    quiet,
-    times_exp,
-)
-from conjugate.distributions.special.incomplete_beta import (
-    at_ratio,
-)
-from conjugate.distributions.special.log_gamma import (
-    log_ratio,
-)
+from conjugate.distributions.special.elementwise import choose, quiet, times_exp
+from conjugate.distributions.special.incomplete_beta import at_ratio
+from conjugate.distributions.special.log_gamma import log_ratio
 from conjugate.values import POSITIVE, REAL, Array, Rng, Shape, require
 
 

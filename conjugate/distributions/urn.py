@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from conjugate.values import Array
 
 # Up to this many counts, adding masses is cheaper than the integral.
 _SHORT_SUPPORT = 256
+# Up to this many, a single law lists its tails.
+_LISTED_SUPPORT = 4096
 _TERMS_AT_ONCE = 2**16
 
 
@@ -23,17 +26,30 @@ class UrnDistribution(DiscreteDistribution):
     def _cdf_shapes(self, k: Array) -> tuple[Array, Array, Array, Array]:
         """(a, b, c, d) with P(X <= k) = P(Beta(a, b) < Beta(c, d))."""
 
+    @cached_property
+    def _log_tails(self) -> Array:
+        """ln cdf and ln sf at each count but the last. None for a batch or a long support."""
+        least, greatest = self._support()
+        if self.batch_shape or greatest - least > _LISTED_SUPPORT:
+            return None
+        log_mass = self.logpdf(np.arange(least, greatest + 1))
+        below = np.logaddexp.accumulate(log_mass[:-1])
+        above = np.logaddexp.accumulate(log_mass[:0:-1])[::-1]
+        return _from_smaller(below, above), _from_smaller(above, below)
+
     def _log_tail(self, x: Array, upper: bool) -> Array:
         least, greatest = self._support()
+        if self._log_tails:
+            return self._log_tails[upper][np.intp(x - least)]
         span = np.max(greatest - least, initial=0)
+        if span <= _SHORT_SUPPORT:
+            return self._summed(x, upper, int(span))
 
-        def log_tail(k: Array) -> Array:
-            if span <= _SHORT_SUPPORT:
-                return self._summed(k, upper, int(span))
+        def integral(k: Array) -> Array:
             a, b, c, d = self._cdf_shapes(k)
             return log_beta_below(c, d, a, b) if upper else log_beta_below(a, b, c, d)
 
-        return log_tail(x) if self.batch_shape else once_each(log_tail, x)
+        return integral(x) if self.batch_shape else once_each(integral, x)
 
     def _summed(self, k: Array, upper: bool, span: int) -> Array:
         shape = np.broadcast_shapes(np.shape(k), self.batch_shape)
@@ -45,4 +61,9 @@ class UrnDistribution(DiscreteDistribution):
             log_mass, in_tail = self.logpdf(counts), (counts > k) == upper
             own = np.logaddexp(own, np.logaddexp.reduce(np.where(in_tail, log_mass, -np.inf)))
             other = np.logaddexp(other, np.logaddexp.reduce(np.where(in_tail, -np.inf, log_mass)))
-        return branch(own < other, first, lambda _, other: log_complement(other), own, other)
+        return _from_smaller(own, other)
+
+
+def _from_smaller(own: Array, other: Array) -> Array:
+    """A log tail, taken from the other tail where that is the smaller."""
+    return branch(own < other, first, lambda _, other: log_complement(other), own, other)

@@ -14,12 +14,7 @@ from scipy.special import i0e, ndtri
 from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.numeric.circular import CircularDistribution
 from conjugate.distributions.numerical import invert_tails
-from conjugate.distributions.special.elementwise import (
-    choose,
-    in_chunks,
-    log_complement,
-    quiet,
-)
+from conjugate.distributions.special.elementwise import choose, in_chunks, log_complement, quiet
 from conjugate.values import NON_NEGATIVE, REAL, Array, Rng, Shape
 
 # Integrals stop where the density has fallen by this much, in logs.

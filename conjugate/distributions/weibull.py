@@ -9,15 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from conjugate.distributions.continuous import HazardDistribution
-from conjugate.distributions.special.elementwise import (
-    quiet,
-    times,
-    times_exp,
-)
-from conjugate.distributions.special.log_gamma import (
-    log_gamma_bend,
-    log_ratio,
-)
+from conjugate.distributions.special.elementwise import quiet, times, times_exp
+from conjugate.distributions.special.log_gamma import log_gamma_bend, log_ratio
 from conjugate.values import POSITIVE, Array
 
 

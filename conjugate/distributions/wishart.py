@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from math import inf, log
 from typing import Any, ClassVar
 
@@ -12,17 +11,17 @@ from scipy.special import digamma, logsumexp, ndtr
 
 from conjugate.distributions.base import same_draw
 from conjugate.distributions.continuous import ContinuousDistribution
+from conjugate.distributions.covariance_entry import CORRELATION
 from conjugate.distributions.gamma import Gamma
 from conjugate.distributions.inverse_wishart import InverseWishart, require_proper_df
 from conjugate.distributions.inverse_wishart import factor_or_nan as factor_or_nan
 from conjugate.distributions.multivariate import MultivariateDistribution, from_joint
 from conjugate.distributions.numerical import invert_tails, peak_between
 from conjugate.distributions.special.elementwise import in_chunks
-from conjugate.values import POSITIVE, UNIT, Array, PositiveDefinite, Rng, Shape, check_arguments
+from conjugate.values import POSITIVE, Array, PositiveDefinite, Rng, Shape, check_arguments
 from conjugate.values import triangular as tri
 
 _DOMAINS = {"df": POSITIVE, "scale": PositiveDefinite()}
-_CORRELATION = replace(UNIT, rule="lie in [-1, 1]", lower=-1.0)
 _CHUNK = 224
 # The trapezoidal rule over a standard normal score.
 _SCORES = np.linspace(-9, 9, 145)
@@ -100,7 +99,7 @@ class WishartEntry(ContinuousDistribution):
     scale × ((1 + ρ) G - (1 - ρ) H), for independent Gamma(df / 2, 1) variables G and H.
     """
 
-    domains: ClassVar = {"df": POSITIVE, "scale": POSITIVE, "correlation": _CORRELATION}
+    domains: ClassVar = {"df": POSITIVE, "scale": POSITIVE, "correlation": CORRELATION}
     df: Array
     scale: Array
     correlation: Array

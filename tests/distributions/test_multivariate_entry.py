@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from conjugate.distributions import CovarianceEntry, InverseWishart
+from conjugate.distributions import CovarianceEntry, InverseWishart, Wishart
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -66,3 +66,34 @@ def test_density_mode_and_hdi(m, rho):
         integrate.tanhsinh(law.pdf, edges[:-1], edges[1:], rtol=1e-9).integral.sum(), 0.6
     )
     assert law.pdf(law.mode()) >= law.pdf(np.linspace(lower, upper, 200)).max()
+
+
+def test_intervals_of_many_entries_agree_with_mpmath():
+    rng = np.random.default_rng(0)
+    m, rho = rng.integers(4, 30, 4000) + 0.3, rng.uniform(-0.7, 0.7, 4000)
+    law = CovarianceEntry(df=m, scale=1, correlation=rho)
+    lower, upper = law.interval(0.9)
+    assert_allclose([law.cdf(lower), law.sf(upper)], 0.05, rtol=1e-8)
+    assert_allclose(exact_cdf(m[7], rho[7], upper[7]), 0.95, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("df", "rho"), [(2.5, 0.999), (30, -0.3), (1e4, 0.3), (1e4, -0.01)])
+def test_a_precision_entry_is_negative_as_often_as_a_t_variable(df, rho):
+    # Given the first column, the entry has the sign of ρ √G + √(1 - ρ²) Z.
+    precision = InverseWishart(df=df, scatter=[[1, -rho], [-rho, 1]]).inverse()
+    entry, t = precision.components()[0, 1], rho * np.sqrt(df / (1 - rho**2))
+    assert_allclose([entry.cdf(0), entry.sf(0)], stats.t.cdf([-t, t], df), rtol=1e-9)
+    assert_allclose(entry.cdf(precision.interval(0.9)[0][0, 1]), 0.05, rtol=1e-9)
+
+
+def test_a_precision_entry_has_the_variance_gamma_density():
+    df, rho, x = 300, 0.4, np.array([-200.0, -1, 120, 900])
+    rest, order = 1 - mp.mpf(rho) ** 2, (df - 1) / 2
+    constant = mp.gamma(df / 2) * mp.sqrt(2 ** (df - 1) * mp.pi * rest)
+    expected = [
+        mp.log(mp.mpf(abs(y)) ** order * mp.besselk(order, abs(y) / rest) / constant)
+        + rho * y / rest
+        for y in x
+    ]
+    entry = Wishart(df=df, scale=[[1, rho], [rho, 1]]).components()[0, 1]
+    assert_allclose(entry.logpdf(x), np.array(expected, dtype=float), atol=1e-9, rtol=0)

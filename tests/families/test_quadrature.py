@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import conjugate as cj
+from conjugate.distributions.numeric.bends import Convex
 from conjugate.distributions.numeric.curve import Curve
 
 CLOSE = {"rtol": 1e-9, "atol": 0}
@@ -374,3 +375,31 @@ def test_counts_that_differ_by_rounding_are_equal():
     assert_allclose(rounded.logpdf(shape=2, rate=1), equal.logpdf(shape=2, rate=1), rtol=1e-13)
     with pytest.raises(ValueError, match="not below ln"):
         cj.GammaShapeRate(count=0.1 + 0.2, rate_count=0.3, log_sum=0.1, total=0.3)
+
+
+@pytest.mark.parametrize("family", FOUR)
+def test_scores_of_many_rows_are_those_of_each_row_alone(family, monkeypatch):
+    prior, sizes, rise = family.example().prior, [], Convex.rise
+    x = prior.simulate(prior.centre(), 3000, rng=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Convex, "rise", lambda f, *at: sizes.append(np.size(at[1])) or rise(f, *at))
+        scores = prior.loo(x)
+    rows = [0, x.argmin(), x.argmax()]
+    alone = [prior.update(np.delete(x, row)).predictive().logpdf(x[row]) for row in rows]
+    assert_allclose(scores[rows], alone, atol=1e-10, rtol=0)
+    # One integral takes 64 points or more, and a double one the square of that.
+    assert sum(sizes) < x.size * (200 if family is cj.BetaShapes else 10)
+
+
+def test_summaries_of_many_groups_are_those_of_each_group_alone():
+    prior = cj.BetaShapes(count=200, log_sum=-240, log1m_sum=-90)
+    groups = prior.update(np.random.default_rng(0).beta(2, 4, 600), groups=np.arange(600) % 100)
+    together, alone = groups.summary()["a"], groups[17].summary()["a"]
+    assert_allclose([together[name][17] for name in alone], list(alone.values()), rtol=1e-10)
+
+
+def test_many_joint_draws_are_quantiles_of_their_conditionals():
+    prior = cj.BetaShapes.example().prior
+    law = prior.conditional(b=prior.marginal("b").sample(20_000, rng=0))
+    scores = np.random.default_rng(1).standard_normal(20_000)
+    assert_allclose(law[:300].cdf(law.sample(rng=1)[:300]), special.ndtr(scores[:300]), rtol=1e-7)

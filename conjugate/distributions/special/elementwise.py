@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache, wraps
 
 import numpy as np
 
-from conjugate.values import Array, Shape
+from conjugate.values import Array, Shape, everywhere
+from conjugate.values.blocks import BLOCK_SIZE, in_blocks
 
 type Formula = Callable[..., Array]
 
@@ -47,11 +49,6 @@ def choose(condition: Array, if_true: Array, if_false: Array) -> Array:
     return np.float64(if_true if condition else if_false)
 
 
-def every(condition: Array) -> bool:
-    """`np.all`, without its overhead on a scalar."""
-    return bool(condition.all() if type(condition) is np.ndarray else condition)
-
-
 def polynomial(x: Array, coefficients: tuple[float, ...]) -> Array:
     """Σ coefficients[i] xⁱ."""
     total = coefficients[-1]
@@ -68,7 +65,7 @@ def first(value: Array, *_: Array) -> Array:
 def times(count: Array, log: Array) -> Array:
     """count × log, where 0 × inf is 0."""
     product = count * log
-    return product if every(count != 0) else choose(count == 0, 0.0, product)
+    return product if everywhere(count != 0) else choose(count == 0, 0.0, product)
 
 
 def times_exp(factor: Array, log: Array) -> Array:
@@ -86,10 +83,21 @@ def in_chunks(formula: Formula, size: int, *arguments: Array) -> Array:
     """`formula` on flat pieces of the broadcast arguments, for one that needs much memory."""
     arrays = np.broadcast_arrays(*arguments)
     flat = [array.ravel() for array in arrays]
-    result = np.empty(flat[0].size)
-    for start in range(0, result.size, size):
-        result[start : start + size] = formula(*(array[start : start + size] for array in flat))
+    result = in_blocks(
+        lambda at: formula(*(array[at] for array in flat)), flat[0].shape, weight=BLOCK_SIZE // size
+    )
     return result.reshape(arrays[0].shape)[()]
+
+
+def remembered(formula: Formula) -> Formula:
+    """Decorates a constant of a law, so that repeated calls on a single law compute it once."""
+    cached = lru_cache(maxsize=256)(formula)
+
+    @wraps(formula)
+    def either(*arguments: Array) -> Array:
+        return (formula if np.ndarray in map(type, arguments) else cached)(*arguments)
+
+    return either
 
 
 def once_each(formula: Formula, values: Array) -> Array:

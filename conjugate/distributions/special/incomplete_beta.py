@@ -16,6 +16,7 @@ from conjugate.distributions.special.elementwise import (
     first,
     log_complement,
     polynomial,
+    remembered,
     times,
 )
 from conjugate.distributions.special.iteration import (
@@ -83,9 +84,13 @@ def _log_powers(less: float, a: Array, b: Array, *point: Array) -> Array:
 
 def _saddle_point(a: Array, b: Array, x: Array, y: Array) -> Array:
     total, gap = a + b, a * y - b * x
-    correction = stirling_error(total) - stirling_error(a) - stirling_error(b)
-    peak = 0.5 * np.log(a / total * b) - HALF_LOG_2PI + correction
-    return peak - deviance(a, total * x, gap) - deviance(b, total * y, -gap)
+    return _log_peak(a, b) - deviance(a, total * x, gap) - deviance(b, total * y, -gap)
+
+
+@remembered
+def _log_peak(a: Array, b: Array) -> Array:
+    correction = stirling_error(a + b) - stirling_error(a) - stirling_error(b)
+    return 0.5 * np.log(a / (a + b) * b) - HALF_LOG_2PI + correction
 
 
 def log_logit_density(a: Array, b: Array, *point: Array) -> Array:

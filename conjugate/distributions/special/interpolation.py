@@ -37,7 +37,7 @@ def interpolated(figures: Figures, *arguments: Array, signed: Collection[int] = 
     columns = [array.ravel() for array in arrays]
     found, boxes, left = [], [np.arange(columns[0].size)], []
     # Trials that fail add at most about this many evaluations to the work.
-    spare = columns[0].size // 6
+    spare = columns[0].size // 4
     while boxes:
         points = boxes.pop()
         if points.size < _FEWEST_POINTS or spare < 0:
@@ -45,7 +45,7 @@ def interpolated(figures: Figures, *arguments: Array, signed: Collection[int] = 
             continue
         box = _Box([column.take(points) for column in columns], signed)
         series, roughest = box.fit(figures)
-        spare += -box.spent if series is None else points.size // 6
+        spare += -box.spent if series is None else points.size // 4
         if series is not None:
             found.append((points, box.evaluate(series)))
         elif roughest is None:
@@ -140,8 +140,10 @@ def _needed(sizes: Array) -> int:
     count = len(sizes)
     # As a sum, each bounds what its degree adds anywhere in the box.
     largest = sizes.reshape(count, -1).sum(axis=1)
-    first, last = largest[1:3].max(), largest[-2:].max()
+    # A long series shrinks slowly, so more of its end must stand in for what is left out.
+    end, middle = max(2, count // 6), max(1, count // 2 - 2)
+    earlier, last = largest[middle : middle + end].sum(), largest[-end:].sum()
     if last <= 1:
         return count
-    more = (count - 3) * np.log(last) / np.log(max(first / last, 1.01))
-    return count + 2 + int(min(1.15 * more, _MOST_NODES))
+    more = (count - end - middle) * np.log(last) / np.log(max(earlier / last, 1.01))
+    return count + 2 + int(min(1.25 * more, _MOST_NODES))

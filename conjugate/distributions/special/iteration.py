@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from conjugate.distributions.special.elementwise import branch, choose, every, first
-from conjugate.values import Array
+from conjugate.distributions.special.elementwise import branch, choose, first
+from conjugate.values import Array, everywhere
 
 #: (t, *shapes) -> ln cdf, ln density, and the first three derivatives of the ln density.
 type Curve = Callable[..., tuple[Array, Array, Array, Array, Array]]
@@ -28,7 +28,7 @@ def continued_fraction(head: Array, term: Callable[[int], tuple[Array, Array]]) 
         forward = denominator + numerator / forward
         change = forward * backward
         value = value * change
-        if every(abs(change - 1) < 2e-15):
+        if everywhere(abs(change - 1) < 2e-15):
             return value
     raise ValueError("the parameters are too extreme for this tail probability to be computed")
 

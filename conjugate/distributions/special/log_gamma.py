@@ -11,8 +11,8 @@ from math import log, pi
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
-from conjugate.distributions.special.elementwise import branch, every, polynomial
-from conjugate.values import Array, Rng, Shape
+from conjugate.distributions.special.elementwise import branch, polynomial, remembered, times_exp
+from conjugate.values import Array, Rng, Shape, everywhere
 
 HALF_LOG_2PI = 0.5 * log(2 * pi)
 
@@ -85,6 +85,7 @@ def log_rising(a: Array, n: Array) -> Array:
     return (a - 0.5) * log_ratio(end, a, n) + n * (np.log(end) - 1) + correction
 
 
+@remembered
 def log_beta(a: Array, b: Array) -> Array:
     """ln B(a, b) for a, b > 0."""
     total = a + b
@@ -125,9 +126,18 @@ def logit_beta_entropy(a: Array, b: Array) -> Array:
     return log_gamma_entropy(a) + log_gamma_entropy(b) - log_gamma_entropy(a + b)
 
 
+def gamma_powers(
+    factor: Array, shape_parameter: Array, power: float, size: Shape, rng: Rng
+) -> Array:
+    """factor × Gamma(shape_parameter, 1) draws to this power, right even where they underflow."""
+    if everywhere(shape_parameter > 1):
+        return factor * np.asarray(rng.standard_gamma(shape_parameter, size)) ** power
+    return times_exp(factor, power * log_gamma_draws(shape_parameter, size, rng))
+
+
 def log_gamma_draws(shape_parameter: Array, size: Shape, rng: Rng) -> Array:
     """Logs of Gamma(shape_parameter, 1) draws, finite even where the draws would underflow."""
-    if every(shape_parameter > 1):
+    if everywhere(shape_parameter > 1):
         return np.log(rng.standard_gamma(shape_parameter, size))
     # Gamma(a) is Gamma(a + 1) times Uniform^(1/a).
     boosted = rng.standard_gamma(shape_parameter + 1, size)
