@@ -11,7 +11,7 @@ from itertools import cycle, islice
 import numpy as np
 
 import conjugate as cj
-from benchmarks.derivations.formulas import FORMULAS, right_claims, slips, truly_wrong
+from benchmarks.derivations.formulas import FORMULAS, right_claims, safeguards, slips, truly_wrong
 from conjugate.families.generation import generate_case
 from conjugate.validation.problem import Problem
 
@@ -65,11 +65,31 @@ def right(total, method, rng):
         verdicts[result.verdict] += 1
         if not result:
             print(f"{case}\n{result}", file=sys.stderr)
-    print(
-        f"| {method} | {total} | "
-        + " | ".join(str(verdicts[v]) for v in ("confirmed", "inconclusive", "refuted"))
-        + " |"
-    )
+    print_row(method, verdicts)
+
+
+def for_all_inputs(rng):
+    """Check each family's class, on right formulas and on those with a floor, cap or jitter."""
+    print("| on the class | checks | confirmed | inconclusive | refuted |\n|---|--:|--:|--:|--:|")
+    kinds = {
+        "right formulas": lambda family: enumerate(right_claims(family)),
+        "floors, caps and jitters": safeguards,
+    }
+    for (kind, claims), expected in zip(kinds.items(), ("confirmed", "refuted"), strict=True):
+        verdicts = Counter()
+        for family in STUDIED:
+            for description, claim in claims(family):
+                seed = int(rng.integers(2**62))
+                verdict = cj.check(family, claim=claim, method="density", seed=seed).verdict
+                verdicts[verdict] += 1
+                if verdict != expected:
+                    print(verdict, family.__name__, description, seed, file=sys.stderr)
+        print_row(kind, verdicts)
+
+
+def print_row(label, verdicts):
+    counts = [verdicts.total(), *(verdicts[v] for v in ("confirmed", "inconclusive", "refuted"))]
+    print(f"| {label} | {' | '.join(map(str, counts))} |", flush=True)
 
 
 if __name__ == "__main__":
@@ -80,3 +100,5 @@ if __name__ == "__main__":
     print("\n| method | checks | confirmed | inconclusive | refuted |\n|---|--:|--:|--:|--:|")
     for chosen in ("density", "both"):
         right(int(sys.argv[1]) if sys.argv[1:] else 2000, chosen, generator)
+    print()
+    for_all_inputs(generator)

@@ -5,6 +5,8 @@ A formula is a list of assignments. Those whose names end in `_n` are the poster
 
 import numpy as np
 
+from conjugate.values import PositiveDefinite
+
 GAUSSIAN = "xbar = x.sum(0) / max(n, 1); gap = xbar - mean; "
 NIG = (
     GAUSSIAN + "kappa_n = kappa + n; mean_n = (kappa * mean + n * xbar) / (kappa + n); "
@@ -269,6 +271,20 @@ def slips(family):
     for name, domain in family.hyperparameters.items():
         if not domain.integer:
             yield f"{name} × (1 + 1e-6)", as_claim(f"{formula}; {name}_n = {name}_n * (1 + 1e-6)")
+
+
+def safeguards(family):
+    """The right formula with a floor, a cap or a jitter on one positive number or matrix."""
+    formula = FORMULAS[family.__name__][0]
+    for name, domain in family.hyperparameters.items():
+        changes = []
+        if isinstance(domain, PositiveDefinite):
+            changes = ["{0} + 1e-9 * np.eye(len({0}))"]
+        elif domain.lower == 0 and not domain.integer:
+            changes = ["np.maximum({0}, 1e-6)", "np.minimum({0}, 1e6)", "{0} + 1e-9"]
+        for change in changes:
+            line = f"{name}_n = {change.format(f'{name}_n')}"
+            yield line, as_claim(f"{formula}; {line}")
 
 
 def truly_wrong(family, claim, case):

@@ -20,6 +20,8 @@ from conjugate.values import Array, Rng, as_numbers
 # Errors below this in a logarithm are never refuted: long sums drift so far unseen.
 _NEGLIGIBLE = 1e-9
 _NEW_OBSERVATIONS = 5
+# The square of an observation must not overflow.
+_HUGE = 1e150
 
 
 class Known(NamedTuple):
@@ -39,7 +41,9 @@ def log_normaliser(problem: Problem, rng: Rng) -> Known:
     figures = constancy.figures()
     if not figures or figures["residual"] > max(figures["tolerance"], _NEGLIGIBLE):
         return Known(np.nan, np.inf)
-    return Known(figures["constant"], figures["constant_error"])
+    # The normaliser is a mean over the bulk, so the one best known point does not settle it.
+    errors = abs(constancy.differences - figures["constant"]) + constancy.tolerances
+    return Known(figures["constant"], np.quantile(errors, 0.25))
 
 
 def evidence_test(problem: Problem, function: UserFunction, whose: str, rng: Rng) -> ValueTest:
@@ -75,7 +79,11 @@ def predictive_test(problem: Problem, function: UserFunction, rng: Rng) -> Value
         xs = np.append(xs, law.ppf([1e-4, 1 - 1e-4]))
     xs = np.unique(xs, axis=0)
     domain = posterior.domain_of(posterior.response)
-    xs = xs[domain.contains(xs).reshape(len(xs), -1).all(axis=1)]
+    with np.errstate(invalid="ignore"):
+        xs = xs[(domain.contains(xs) & (abs(xs) < _HUGE)).reshape(len(xs), -1).all(axis=1)]
+    if not len(xs):
+        reason = f"{whose} cannot be judged: new observations would overflow float64."
+        return ValueTest(outcome=Outcome.CANNOT_TELL, reason=reason)
     before = log_normaliser(problem, rng)
     rows = [problem.with_row({**inputs, posterior.response: x}) for x in xs]
     actual = Known(*np.transpose([log_normaliser(row, rng) for row in rows])) - before

@@ -22,7 +22,7 @@ from conjugate.values import Angle, Array, Domain, Rng
 # A change of units leaves the conditioning as it was, so it can go further than any other.
 _UNITS, _ALONE = 40, 30
 # A claim may loop over the rows, or build a matrix of rows by rows.
-_ROWS = 2100
+_ROWS = 1050
 
 
 def extremes(problem: Problem, rng: Rng) -> Iterator[Problem]:

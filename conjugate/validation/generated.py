@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle
 from math import isfinite
@@ -105,9 +104,13 @@ def _extreme_checks(
     family: type[Family], request: Request, seed: int, rng: Rng
 ) -> Iterator[CheckResult]:
     for problem in extremes(_problem(family, request, *_SHAPES[0], rng, weighted=True), rng):
-        # A law that needs quadrature refuses what it cannot compute.
-        with suppress(ValueError):
-            yield check_problem(problem, replace(request, method="density"), seed)
+        try:
+            with np.errstate(all="ignore"):
+                part = check_problem(problem, replace(request, method="density"), seed)
+        except ValueError:
+            # A law that needs quadrature refuses what it cannot compute.
+            continue
+        yield part
 
 
 def _gave_wrong_numbers(result: CheckResult) -> bool:
