@@ -18,7 +18,6 @@ from conjugate.reporting.fits import (
     key_text,
     laws_of,
     model_blocks,
-    shown_order,
     title_of,
 )
 from conjugate.tables.files.request import listed
@@ -78,7 +77,7 @@ def decide(
             raise ValueError(f"say what to compare with --parameter: one of {_names(entries)}")
         entry = _named("--parameter", [parameter or entries[0].name], entries)
         name, keys = entry.name, list(fitted)
-        places = _groups(fitted, between) if between else shown_order(fitted).tolist()
+        places = _groups(fitted, between) if between else list(range(len(keys)))
         labels, chosen = [_label(fitted, keys[p]) for p in places], fitted.posteriors[places]
         for place in np.flatnonzero(~chosen.proper)[:1]:
             raise ValueError(

@@ -149,7 +149,9 @@ class Posteriors(Mapping[Any, Family]):
             name: np.concatenate([array, self.prior.stored[name][None]])
             for name, array in self._posteriors.stored.items()
         }
-        each = self.prior.from_stored(**stored)[index[places][codes]]
+        every = self.prior.from_stored(**stored)
+        # Rows of one key share its unknowns, which `compare` must know.
+        each = every.with_stored().derived_from(every)[index[places][codes]]
         return each.predictive(**arrays_of(layout, table) | given)
 
     def summary(

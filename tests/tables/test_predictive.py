@@ -24,3 +24,13 @@ def test_new_rows_match_by_key_and_a_new_key_has_the_prior():
     means = fitted.predictive(pd.DataFrame({"g": ["b", "A", "a"], "u": 2, "v": 3})).mean()
     expected = [law.predictive(X=[1, 2, 3]).mean() for law in (fitted["b"], PRIOR, fitted["a"])]
     np.testing.assert_allclose(means, expected)
+
+
+def test_rows_of_one_key_are_not_compared_as_independent():
+    fitted = cj.fit(PRIOR, FRAME, X=[1, "u", "v"], y="y", by="g")
+    laws = fitted.predictive(pd.DataFrame({"g": ["a", "a", "b"], "u": [2, 3, 3], "v": 3}))
+    for shared in (laws[:2], [laws[0], laws[1]]):
+        with pytest.raises(ValueError, match="independent"):
+            cj.compare(shared)
+    apart = [fitted[key].predictive(X=[1, 3, 3]) for key in "ab"]
+    assert cj.compare(laws[1:]).prob_greater == pytest.approx(cj.compare(apart).prob_greater)
