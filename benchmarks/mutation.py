@@ -11,6 +11,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,8 +30,10 @@ SWAPS = {
     ast.Div: ast.Mult,
     ast.Pow: ast.Mult,
 }
-# Data for examples and for generated cases are not formulas, and nor are indices or messages.
-SKIPPED_FILES = ("generation.py", "summary.py")
+# Example data, the lengths of chunks, indices and messages are not formulas.
+SKIPPED_FILES = ("generation.py", "summary.py", "chunks.py")
+# This runs on import, before any mutant is in place.
+SKIPPED_FUNCTIONS = ("example", "__init_subclass__")
 TESTS = ["tests/families", "tests/statistics", "tests/validation/test_every_family.py"]
 WITHOUT_SAMPLING = "not both_tests and not pymc_confirms"
 #: A mutant that makes a test this much slower, after a grace for compiling, has hung.
@@ -39,7 +42,7 @@ SLOWER, GRACE_SECONDS = 10, 30
 
 def formulas(node):
     """The nodes inside function bodies, but for those that compute nothing."""
-    if isinstance(node, ast.Raise) or getattr(node, "name", "") == "example":
+    if isinstance(node, ast.Raise) or getattr(node, "name", "") in SKIPPED_FUNCTIONS:
         return
     yield node
     for child in node.body if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node):
@@ -145,6 +148,7 @@ class Mutator:
 
     def pytest_runtestloop(self, session):
         self.trace(session.items)
+        warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
         live = [thing for thing in gc.get_objects() if type(thing) is FunctionType]
         gc.freeze()
         total = survivors = 0

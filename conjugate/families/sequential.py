@@ -15,8 +15,8 @@ import numpy as np
 
 from conjugate.families.summarising import summarise
 from conjugate.statistics import Rows
-from conjugate.statistics.chunks import in_threads
 from conjugate.values import Array
+from conjugate.values.blocks import in_threads
 
 if TYPE_CHECKING:
     from conjugate.families.base import Family

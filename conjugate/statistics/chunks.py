@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator
-from contextvars import copy_context
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from operator import add
@@ -14,6 +12,7 @@ import numpy as np
 
 from conjugate.statistics.kernels import THIN
 from conjugate.statistics.rows import Rows
+from conjugate.values.blocks import in_threads
 
 #: Numbers in a chunk: its temporaries stay in the processor's cache.
 CHUNK_SIZE = 2**17
@@ -52,18 +51,6 @@ def reduce_chunks[T](rows: Rows, summarise: Callable[[Rows], T], *, in_place: bo
     chunks = [rows.take(slice(start, start + length)) for start in range(0, len(rows), length)]
     # On wide rows BLAS uses every core itself, and threads of ours would only get in its way.
     return reduce(add, (map if width > THIN else in_threads)(summarise, chunks))
-
-
-def in_threads[T](work: Callable[[Any], T], parts: list[Any]) -> Iterator[T]:
-    """Yield `work(part)` for each part, in order."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    # The caller's context carries NumPy's error settings.
-    context = copy_context()
-    cores = getattr(os, "process_cpu_count", os.cpu_count)() or 1
-    # A pool that outlived the call would hang in a forked child.
-    with ThreadPoolExecutor(min(cores, len(parts))) as pool:
-        yield from pool.map(lambda part: context.copy().run(work, part), parts)
 
 
 def _needs_no_copy(column: Any) -> bool:

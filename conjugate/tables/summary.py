@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from conjugate.analysis.labels import axis_labels
 from conjugate.families import Family
-from conjugate.statistics.chunks import in_threads
 from conjugate.tables.cells import Table
 from conjugate.tables.keys import hashed
 from conjugate.values import OPEN_UNIT, Array, position
+from conjugate.values.blocks import in_threads
 from conjugate.values.limits import require_room
 from conjugate.values.text import printable, significant
 

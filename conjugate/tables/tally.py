@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from conjugate.statistics.chunks import in_threads
 from conjugate.tables.cells import Table, arrays_of, complete_rows
 from conjugate.tables.faults import MissingError, RowError
 from conjugate.tables.keys import Keys
 from conjugate.tables.layout import Layout
 from conjugate.values import Array
+from conjugate.values.blocks import in_threads
 from conjugate.values.limits import require_room
 
 # Each part of a table hashes its keys afresh, so parts are as long as memory comfortably allows.
