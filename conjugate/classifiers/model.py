@@ -14,9 +14,9 @@ from conjugate.classifiers.densities import Density
 from conjugate.classifiers.parts import Names, Part
 from conjugate.classifiers.reading import require_no_infinity
 from conjugate.statistics import Rows
-from conjugate.statistics.chunks import CHUNK_SIZE
+from conjugate.statistics.chunks import CHUNK_SIZE, reduce_chunks
 from conjugate.values import Array, position, require
-from conjugate.values.blocks import in_threads, reduce_chunks
+from conjugate.values.blocks import in_threads
 
 #: Each part, with the positions of its columns in X. None means all.
 type Layout = list[tuple[Part, tuple[int, ...] | None]]
