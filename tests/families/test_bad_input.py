@@ -85,6 +85,21 @@ CASES = [
     (lambda: coin.discount(1.5, toward=coin), "factor must lie in [0, 1]"),
     (lambda: coin.discount(0.5, toward=binomial), "toward is a BetaBinomial"),
     (lambda: normal.mle([2, 2]), "needs two different values"),
+    (lambda: coin.update(coin.statistics([1]), [1]), "statistics stand alone"),
+    (lambda: three[:2].update(three.statistics([[1, 0, 1]])), "does not fit the prior's (2,)"),
+    (lambda: coin.update([[1, 0], [1, 1]], weights=np.ones((2, 3))), "but they must agree"),
+    (lambda: coin.update([1, 0], groups=[[0], [1]]), "groups has shape (2, 1)"),
+    (lambda: binomial.update([1, 0], trials=[[3], [4]]), "but must be one number or have (2,)"),
+    (lambda: cj.LinearRegression.reference(1).update([1, 2], [3, 4]), "write X[:, None]"),
+    (lambda: niw.broadcast_to(1000).sample(200_000), "1,200,000,000 numbers"),
+    (
+        lambda: niw.update(np.ones((1, 100, 2)), groups=[0], n_groups=2_000_000),
+        "1,600,000,000 numbers",
+    ),
+    (
+        lambda: type(niw).restore(niw.stored | {"scatter_factor": np.ones((2, 2))}),
+        "must be upper triangular",
+    ),
     (lambda: niw.mle([[1, 2], [3, 5]]), "the covariance of the data is singular"),
 ]
 

@@ -83,29 +83,31 @@ def log_det(matrix):
 
 
 DENSITIES = [
-    (cj.BetaBernoulli.haldane(), lambda p: -np.log(p * (1 - p))),
-    (cj.BetaBernoulli.flat(), lambda p: 0),
-    (cj.DirichletMultinomial.haldane(3), lambda p: -np.log(p).sum()),
-    (cj.GammaPoisson.reference(), lambda lam: -np.log(lam)),
-    (cj.GammaPoisson.flat(), lambda lam: 0),
-    (cj.ParetoUniform.reference(), lambda upper: -np.log(upper)),
-    (cj.NormalNormal.flat(noise_sd=2), lambda mu: 0),
-    (cj.VonMisesVonMises.flat(noise_concentration=2), lambda mu: 0),
-    (cj.InverseGammaNormal.reference(mean=1), lambda variance: -np.log(variance)),
-    (cj.InverseGammaNormal.flat(mean=1), lambda variance: -np.log(variance) / 2),
-    (cj.NormalInverseGamma.reference(), lambda mu, variance: -np.log(variance)),
-    (cj.NormalInverseGamma.flat(), lambda mu, variance: -np.log(variance) / 2),
-    (cj.NormalInverseWishart.reference(3), lambda mu, cov: -2 * log_det(cov)),
-    (cj.InverseWishartNormal.reference(mean=[1, 2, 3]), lambda cov: -2 * log_det(cov)),
-    (cj.KnownNoiseRegression.flat(3, noise_sd=2), lambda coef: 0),
-    (cj.LinearRegression.reference(3), lambda coef, variance: -np.log(variance)),
-    (cj.LinearRegression.flat(3), lambda coef, variance: -np.log(variance) / 2),
-    (cj.MultivariateRegression.reference(3, 2), lambda coef, cov: -1.5 * log_det(cov)),
+    (lambda: cj.BetaBernoulli.haldane(), lambda p: -np.log(p * (1 - p))),
+    (lambda: cj.BetaBernoulli.flat(), lambda p: 0),
+    (lambda: cj.DirichletMultinomial.haldane(3), lambda p: -np.log(p).sum()),
+    (lambda: cj.GammaPoisson.reference(), lambda lam: -np.log(lam)),
+    (lambda: cj.GammaPoisson.flat(), lambda lam: 0),
+    (lambda: cj.ParetoUniform.reference(), lambda upper: -np.log(upper)),
+    (lambda: cj.NormalNormal.flat(noise_sd=2), lambda mu: 0),
+    (lambda: cj.VonMisesVonMises.flat(noise_concentration=2), lambda mu: 0),
+    (lambda: cj.InverseGammaNormal.reference(mean=1), lambda variance: -np.log(variance)),
+    (lambda: cj.InverseGammaNormal.flat(mean=1), lambda variance: -np.log(variance) / 2),
+    (lambda: cj.NormalInverseGamma.reference(), lambda mu, variance: -np.log(variance)),
+    (lambda: cj.NormalInverseGamma.flat(), lambda mu, variance: -np.log(variance) / 2),
+    (lambda: cj.NormalInverseWishart.reference(3), lambda mu, cov: -2 * log_det(cov)),
+    (lambda: cj.InverseWishartNormal.reference(mean=[1, 2, 3]), lambda cov: -2 * log_det(cov)),
+    (lambda: cj.InverseGammaRayleigh.flat(), lambda variance: -np.log(variance) / 2),
+    (lambda: cj.KnownNoiseRegression.flat(3, noise_sd=2), lambda coef: 0),
+    (lambda: cj.LinearRegression.reference(3), lambda coef, variance: -np.log(variance)),
+    (lambda: cj.LinearRegression.flat(3), lambda coef, variance: -np.log(variance) / 2),
+    (lambda: cj.MultivariateRegression.reference(3, 2), lambda coef, cov: -1.5 * log_det(cov)),
 ]
 
 
-@pytest.mark.parametrize(("prior", "log_prior"), DENSITIES)
-def test_each_limit_has_the_density_that_it_names(prior, log_prior):
+@pytest.mark.parametrize(("build", "log_prior"), DENSITIES)
+def test_each_limit_has_the_density_that_it_names(build, log_prior):
+    prior = build()
     case = prior.example()
     posterior = call(prior.update, case)
     gaps = [
@@ -136,3 +138,38 @@ def test_what_counts_as_rounding_does_not_depend_on_units(unit, offset):
         assert both.proper.tolist() == [False, True]
         assert both.discount(0.5, toward=both[::-1]).proper.tolist() == [True, True]
         assert both.discount(0.5, toward=both).proper.tolist() == [False, True]
+
+
+def test_two_values_are_too_few_under_a_prior_flat_in_the_standard_deviation():
+    # The likelihood falls as 1 / sd once the mean is integrated out, which has no integral.
+    prior = cj.NormalInverseWishart.flat(1)
+    assert not prior.update([[1], [2]]).proper
+    assert prior.update([[1], [2], [4]]).proper
+
+
+def test_the_rounding_of_many_rows_far_from_the_origin_is_no_spread():
+    x = rng_for().normal(1e6, 1, size=100_000)
+    assert not cj.NormalInverseWishart.reference(2).update(np.column_stack([x, 0.3 * x])).proper
+
+
+def test_data_as_large_as_their_own_spread_have_full_rank():
+    assert cj.NormalInverseWishart.reference(1).update([[0], [2]]).scatter == pytest.approx(2)
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_a_proper_prior_keeps_a_residual_that_looks_like_rounding(unit):
+    X = np.column_stack([np.ones(5), np.arange(5)])
+    scales = [0.0, 1e-40 * unit**2, 0.5]
+    prior = cj.LinearRegression.reference(2).with_stored(scale=np.array(scales))
+    y = unit * (X @ [1, 1] + 2.0**-46 * np.array([1, -2, 0, 2, -1]))
+    scale = prior.update(X[:, None], y[:, None]).scale
+    assert scale[0] == 0
+    assert scale[1] == pytest.approx(5 * (unit * 2.0**-46) ** 2, rel=0.2, abs=0)
+
+
+def test_dependent_columns_leave_the_least_squares_residual():
+    rng = rng_for()
+    x, y = rng.normal(size=(30, 3)) + rng.normal(size=(30, 1)), rng.normal(size=30)
+    X = np.column_stack([x, x[:, 0] - x[:, 1]])
+    fit = cj.LinearRegression.reference(4).update(X, y)
+    assert 2 * fit.scale == pytest.approx(np.linalg.lstsq(x, y)[1][0])

@@ -6,6 +6,7 @@ from scipy import integrate, stats
 from scipy.special import logsumexp, softmax
 
 import conjugate as cj
+from conjugate.values.batched import stack
 from tests.support.cases import call, every_family, rows_of
 
 
@@ -158,3 +159,29 @@ COIN = cj.BetaBernoulli(alpha=2, beta=3)
 def test_bad_input(components, weights, message):
     with pytest.raises((TypeError, ValueError), match=message):
         cj.Mixture(components, weights)
+
+
+@pytest.mark.parametrize("family", [cj.GammaPoisson, cj.NormalInverseGamma])
+def test_a_batch_of_mixtures_equals_a_loop(family):
+    case = cj.Mixture.of(family).example()
+    first, second = case.prior.components
+    x = np.asarray(case.data[0])
+    grid = [[first, second, first.update(x[:2])], [second.update(x), first.update(x), second]]
+    batched = [stack([stack(row) for row in rows]) for rows in (grid, grid[::-1])]
+    weights = np.random.default_rng(0).dirichlet([1, 1], (2, 3))
+    prior, shared = cj.Mixture(batched, weights), x[:, None, None]
+    posterior = prior.update(shared)
+    assert_same_mixture(posterior.remove(shared), prior)
+    for i, j in np.ndindex(2, 3):
+        alone = cj.Mixture([grid[i][j], grid[1 - i][j]], weights[i, j])
+        assert_same_mixture(posterior[i, j], alone.update(x))
+        np.testing.assert_allclose(prior.loo(shared)[:, i, j], alone.loo(x))
+        for name, centre in alone.centre().items():
+            assert prior.centre()[name][i, j] == centre
+        joint = alone.logpdf(**alone.centre())
+        assert prior._log_density(prior.centre())[i, j] == pytest.approx(joint)
+
+
+def test_the_joint_mode_of_two_unknowns_is_refused():
+    with pytest.raises(NotImplementedError, match="more peaks than components"):
+        cj.Mixture.of(cj.NormalInverseGamma).example().prior.mode()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import conjugate as cj
-from tests.support.cases import assert_same, rng_for
+from tests.support.cases import assert_same, call, case_for, rng_for
 
 EYE = np.eye(2) + 0.3
 
@@ -87,3 +87,13 @@ def test_members_that_were_never_seen_cannot_be_removed():
     for marked in (0, 1):
         with pytest.raises(ValueError, match="fewer than 0 were seen"):
             urn.remove(marked, trials=1)
+
+
+@pytest.mark.parametrize(
+    "family", [cj.VonMisesVonMises, *(type(prior) for prior, _ in gaussians(1, 0))]
+)
+def test_errors_in_a_location_count_against_about_its_sd(family):
+    case = case_for(family, 400)
+    for posterior in (call(case.prior.update, case), call(case.prior.update, case).broadcast_to(2)):
+        sd = posterior.marginal(next(iter(family.unknowns))).sd()
+        np.testing.assert_allclose(posterior._location_scale(), sd, rtol=0.5)
