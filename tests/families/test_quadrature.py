@@ -391,9 +391,11 @@ def test_scores_of_many_rows_are_those_of_each_row_alone(family, monkeypatch):
     assert sum(sizes) < x.size * (200 if family is cj.BetaShapes else 10)
 
 
-def test_summaries_of_many_groups_are_those_of_each_group_alone():
-    prior = cj.BetaShapes(count=200, log_sum=-240, log1m_sum=-90)
-    groups = prior.update(np.random.default_rng(0).beta(2, 4, 600), groups=np.arange(600) % 100)
+@pytest.mark.parametrize("count", [100, 5000])
+def test_summaries_of_many_groups_are_those_of_each_group_alone(count):
+    prior = cj.BetaShapes(count=2000, log_sum=-2400, log1m_sum=-900)
+    x = np.random.default_rng(0).beta(2, 4, 3 * count)
+    groups = prior.update(x, groups=np.arange(x.size) % count)
     together, alone = groups.summary()["a"], groups[17].summary()["a"]
     assert_allclose([together[name][17] for name in alone], list(alone.values()), rtol=1e-10)
 

@@ -6,9 +6,10 @@ of the second; swapping the two sums gives that of the other.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit, ndtr
@@ -29,6 +30,10 @@ from conjugate.distributions.special.incomplete_beta import at_log_odds
 from conjugate.distributions.special.interpolation import interpolated
 from conjugate.distributions.special.log_gamma import deviance
 from conjugate.values import POSITIVE, REAL, Array, Rng, Shape
+
+_LONG_BATCH = 4096
+# Over a wider range, the nodes for the figures of a summary cost more than the laws themselves.
+_ALIKE = 0.25
 
 
 @quiet
@@ -166,6 +171,34 @@ class SecondShape(_OfSums):
 
     def _curve(self) -> _MarginalCurve:
         return _MarginalCurve.of(self.count, self.log_sum, self.log1m_sum)
+
+    def mean(self) -> Array:
+        return self._across_batch(NumericDistribution.mean)
+
+    def var(self) -> Array:
+        return self._across_batch(NumericDistribution.var, in_widths=False)
+
+    def _quantile(self, p: Array, q: Array) -> Array:
+        if np.ndim(p):
+            return super()._quantile(p, q)
+        return self._across_batch(lambda law: NumericDistribution._quantile(law, p, q))
+
+    @quiet
+    def _across_batch(self, figure: Callable[[Self], Array], in_widths: bool = True) -> Array:
+        """A positive figure of each law, interpolated if there are many that are much alike."""
+        count, log_sum, log1m_sum = self.stored.values()
+        terms = count, spread(count, log_sum, log1m_sum), (log_sum - log1m_sum) / count
+        if count.size < _LONG_BATCH or max(map(np.ptp, (*np.log(terms[:2]), terms[2]))) > _ALIKE:
+            return figure(self)
+
+        # In these terms, every law that lies between proper ones is proper too.
+        def log_figure(count: Array, spread: Array, log_odds: Array) -> tuple[Array, Array]:
+            log_sum, log1m_sum = count * (np.array(at_log_odds(log_odds)[2:]) - spread)
+            law = self.from_stored(count=count, log_sum=log_sum, log1m_sum=log1m_sum)
+            unit = np.minimum(law._curve().width, 1.0) if in_widths else 1.0
+            return np.log(figure(law))[None], ACCURACY / 10 * unit
+
+        return np.exp(interpolated(log_figure, *terms, signed=[2])[0])
 
     def first_given(self, b: Array) -> FirstShapeGivenSecond:
         return FirstShapeGivenSecond.from_stored(b=b, count=self.count, log_sum=self.log_sum)
