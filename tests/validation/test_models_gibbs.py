@@ -114,6 +114,19 @@ def test_a_funnel():
     assert cj.check(model, conditionals=slip).wrong["mu.sd"].hint.startswith("the square,")
 
 
+def test_a_funnel_whose_neck_has_no_bottom():
+    with pm.Model() as model:
+        theta = pm.Normal("theta", pm.Flat("mu"), pm.HalfFlat("sd"), shape=8)
+        pm.Normal("y", theta, ERRORS, observed=EFFECTS)
+
+    def step(mu, sd):
+        return normal(EFFECTS / ERRORS**2 + mu / sd**2, ERRORS**-2 + sd**-2)
+
+    assert (result := cj.check(model, conditionals={"theta": step})), result
+    floored = cj.check(model, conditionals={"theta": lambda mu, sd: step(mu, max(sd, 1e-4))})
+    assert floored.verdict == "refuted", floored
+
+
 @pytest.fixture(scope="module")
 def mixture():
     with pm.Model() as model:

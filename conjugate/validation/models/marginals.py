@@ -149,7 +149,9 @@ def _testable(law: Any) -> Any:
 
 def _fault_of_pymc(density: ModelDensity, claim: Mapping[str, Any], rng: Rng) -> str:
     """Why PyMC's draws might differ from a right claim, or ""."""
-    dfs = [getattr(law, "df", frozen_parts(law)[1].get("df", 0)) for law in claim.values()]
+    dfs: list[Any] = [
+        getattr(law, "df", frozen_parts(law)[1].get("df", 0)) for law in claim.values()
+    ]
     if density.wisharts and any(np.any(np.mod(df, 1)) for df in dfs):
         return FRACTIONAL_DF
     try:

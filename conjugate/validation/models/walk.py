@@ -49,13 +49,8 @@ def walk(density: ModelDensity, rng: Rng) -> Points:
     start = np.nan_to_num(chart.vectors(as_points(density.start)))
     vectors = np.repeat(start, WALKERS, axis=0)
     scores = _score(density, vectors)
-    shuffled = vectors.copy()
-    for name, unknown in density.unknowns.items():
-        if unknown.labels:
-            part = shuffled[:, chart.slices[name]]
-            part[:] = rng.integers(unknown.labels, size=part.shape)
-    possible = (shuffled_scores := _score(density, shuffled)) > _IMPOSSIBLE / 2
-    vectors[possible], scores[possible] = shuffled[possible], shuffled_scores[possible]
+    for unknown in density.unknowns.values():
+        _shake(density, unknown, vectors, scores, rng)
 
     movable = [unknown for unknown in density.unknowns.values() if not unknown.labels]
     if any(unknown.space is Space.POSITIVE_DEFINITE for unknown in movable):
@@ -72,6 +67,29 @@ def walk(density: ModelDensity, rng: Rng) -> Points:
     scores = _score(density, kept)
     kept[scores < scores.max() - 1e3 - 10 * chart.size] = kept[scores.argmax()]
     return chart.points(kept)[0]
+
+
+def _shake(
+    density: ModelDensity, unknown: Unknown, vectors: Array, scores: Array, rng: Rng
+) -> None:
+    """Draws labels afresh, and moves numbers by about their spread, in place.
+
+    PyMC starts each group at its mean: the neck of a funnel, from which no walker would return.
+    """
+    waiting = np.ones(WALKERS, dtype=bool)
+    for width in 10.0 ** -np.arange(1 if unknown.discrete else 16):
+        moved = vectors.copy()
+        part = moved[:, density.chart.slices[unknown.name]]
+        if unknown.labels:
+            part[:] = rng.integers(unknown.labels, size=part.shape)
+        elif not unknown.discrete:
+            part += width * rng.uniform(-1, 1, part.shape)
+        found = _score(density, moved)
+        kept = waiting & (found > (_IMPOSSIBLE / 2 if unknown.labels else scores - part.shape[1]))
+        vectors[kept], scores[kept] = moved[kept], found[kept]
+        waiting &= ~kept
+        if not waiting.any():
+            break
 
 
 def _settle(
