@@ -13,8 +13,7 @@ from conjugate.distributions.base import same_draw
 from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.covariance_entry import CORRELATION
 from conjugate.distributions.gamma import Gamma
-from conjugate.distributions.inverse_wishart import InverseWishart, require_proper_df
-from conjugate.distributions.inverse_wishart import factor_or_nan as factor_or_nan
+from conjugate.distributions.inverse_wishart import InverseWishart, factor_or_nan, require_proper_df
 from conjugate.distributions.multivariate import MultivariateDistribution, from_joint
 from conjugate.distributions.numerical import invert_tails, peak_between
 from conjugate.distributions.special.elementwise import in_chunks

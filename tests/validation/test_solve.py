@@ -469,3 +469,26 @@ def test_a_minibatch_is_refused():
         pm.Normal("y", pm.Normal("x"), observed=pm.Minibatch(Y[:, 0], batch_size=2), total_size=7)
     with pytest.raises(ValueError, match="log density of y is random"):
         cj.solve(model)
+
+
+def test_compare_refuses_marginals_that_a_solution_ties_together():
+    def story():
+        a, b = pm.Normal("a", 0.5, 2), pm.Normal("b", 0, 3)
+        pm.Normal("y", a + b * X[:, 1], 1, observed=Y[:, 0])
+        variance = pm.InverseGamma("variance", 3, 2, shape=2)
+        mu = pm.Normal("mu", 0, pt.sqrt(variance), shape=2)
+        pm.Normal("z", mu, pt.sqrt(variance), observed=Y)
+
+    solution, other = cj.solve(built(story)), cj.solve(built(story))
+    a, b, mu, variance = map(solution.marginal, ("a", "b", "mu", "variance"))
+    for pair in ((a, b), (mu[0], variance[0]), pickle.loads(pickle.dumps((a, b)))):
+        with pytest.raises(ValueError, match="not independent"):
+            cj.compare(*pair)
+    draws = solution.sample(400_000, rng=0)
+    for arms, greater in [
+        ((mu,), draws["mu"][:, 0] > draws["mu"][:, 1]),
+        ((a, mu[1]), draws["a"] > draws["mu"][:, 1]),
+        ((mu[0], variance[1]), draws["mu"][:, 0] > draws["variance"][:, 1]),
+        ((a, other.marginal("b")), draws["a"] > draws["b"][::-1]),
+    ]:
+        assert cj.compare(*arms).prob_greater == pytest.approx(greater.mean(), abs=0.004)

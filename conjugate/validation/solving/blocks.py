@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from conjugate.distributions.gamma import Gamma, InverseGamma
-from conjugate.distributions.inverse_wishart import InverseWishart
+from conjugate.distributions.inverse_wishart import InverseWishart, factor_or_nan
 from conjugate.distributions.matrix_normal import MatrixNormal
-from conjugate.distributions.wishart import Wishart, factor_or_nan
+from conjugate.distributions.wishart import Wishart
 from conjugate.validation.models.density import ModelDensity
 from conjugate.validation.models.fitting.gaussian import fit_gaussian
 from conjugate.validation.models.unknowns import repeated

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from conjugate.families.summary import Summary
 from conjugate.validation.solving.blocks import Block
+from conjugate.validation.solving.dependence import with_dependence
 from conjugate.validation.solving.marginals import normal_marginal
 from conjugate.values import Array, Rng, Seed, Shape, as_numbers, require
 from conjugate.values.limits import require_room
@@ -24,6 +26,14 @@ class Joint:
     shapes: dict[str, Shape]
     laws: dict[str, Any]
     blocks: list[Block]
+
+    @cached_property
+    def marginals(self) -> dict[str, Any]:
+        laws = {
+            name: self.laws.get(name) or normal_marginal(name, shape, self.blocks, self.laws)
+            for name, shape in self.shapes.items()
+        }
+        return with_dependence(laws, self.blocks)
 
     def logpdf(self, points: Points) -> Array:
         with np.errstate(all="ignore"):
@@ -79,9 +89,7 @@ class Solution:
             names = " or ".join(map(repr, joint.shapes))
             raise ValueError(f"name is {name!r}{what}, but must be an unknown: {names}")
         assert name is not None
-        if name in joint.laws:
-            return joint.laws[name]
-        return normal_marginal(name, joint.shapes[name], joint.blocks, joint.laws)
+        return joint.marginals[name]
 
     def logpdf(self, /, **point: ArrayLike) -> Array:
         """The joint log density of the unknowns, which are passed by name."""
