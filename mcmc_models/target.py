@@ -74,7 +74,8 @@ class Target:
         """The unknowns at each row of `z`."""
         fixed = [*(values[name] for name in self.story.given), *frame.arrays().values()]
         step = max(1, 2**22 // (1 + self.size**2))
-        pieces = [self._natural.values(z[i : i + step], *fixed) for i in range(0, len(z) + 1, step)]
+        starts = range(0, max(len(z), 1), step)
+        pieces = [self._natural.values(z[i : i + step], *fixed) for i in starts]
         columns = map(np.concatenate, zip(*pieces, strict=True))
         return dict(zip(self.placement.natural, columns, strict=True))
 

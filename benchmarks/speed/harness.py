@@ -38,7 +38,7 @@ def _worker(python):
     command = [python, str(Path(__file__).with_name("worker.py"))]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     # The peer must not find this checkout's `conjugate`.
-    path = {"PYTHONPATH": str(Path(__file__).parents[2])} if python == sys.executable else {}
+    path = {"PYTHONPATH": str(Path(__file__).parents[2]) if python == sys.executable else ""}
     return subprocess.Popen(command, text=True, cwd=gettempdir(), env=os.environ | path, **pipes)
 
 

@@ -53,7 +53,7 @@ UPDATES = {
         "x = rng.integers(d, size=n)",
         "x",
         ("alpha=np.ones(d)", "D.Dirichlet(np.ones(d))"),
-        "categorical_dirichlet(x=np.bincount(x, minlength=d)",
+        "categorical_dirichlet(x=np.bincount(np.asarray(x, int), minlength=d)",
     ),
     "DirichletMultinomial": (
         "x = rng.poisson(3, (n, d))",

@@ -136,7 +136,7 @@ class Model:
 
         starts = range(length, len(X), length)
         tasks = [starts[i : i + _BLOCKS_A_TASK] for i in range(0, len(starts), _BLOCKS_A_TASK)]
-        list(in_threads(fill, tasks) if len(tasks) > 1 else map(fill, tasks))
+        in_threads(fill, tasks)
         return result
 
     def _log_odds(self, X: Array, start: int) -> Array:

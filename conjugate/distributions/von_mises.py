@@ -14,6 +14,7 @@ from scipy.special import i0e, ndtri
 from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.numeric.circular import CircularDistribution
 from conjugate.distributions.numerical import invert_tails
+from conjugate.distributions.special.angles import haversine
 from conjugate.distributions.special.elementwise import choose, in_chunks, log_complement, quiet
 from conjugate.values import NON_NEGATIVE, REAL, Array, Rng, Shape
 
@@ -67,7 +68,7 @@ class _Deviation(ContinuousDistribution):
         return self._expectation(lambda angle: angle * angle)
 
     def entropy(self) -> Array:
-        fall = 2 * self._expectation(lambda angle: np.sin(angle / 2) ** 2)
+        fall = 2 * self._expectation(haversine)
         return _log_normaliser(self.concentration) + self.concentration * fall
 
     @quiet
@@ -102,7 +103,7 @@ def _log_normaliser(concentration: Array) -> Array:
 
 
 def _log_density(concentration: Array, offset: Array) -> Array:
-    return -2 * concentration * np.sin(offset / 2) ** 2 - _log_normaliser(concentration)
+    return -2 * concentration * haversine(offset) - _log_normaliser(concentration)
 
 
 def _log_arc(concentration: Array, start: Array, length: Array) -> Array:
@@ -113,7 +114,7 @@ def _log_arc(concentration: Array, start: Array, length: Array) -> Array:
 def _nodes(concentration: Array, start: Array, length: Array) -> tuple[Array, Array]:
     """Angles past `start` on a falling arc, and their masses relative to the density there."""
     fall = _NEGLIGIBLE / concentration
-    end = 2 * np.arcsin(np.sqrt(np.minimum(np.sin(start / 2) ** 2 + fall / 2, 1.0)))
+    end = 2 * np.arcsin(np.sqrt(np.minimum(haversine(start) + fall / 2, 1.0)))
     length = np.minimum(length, np.maximum(end - start, fall))
     fractions, weights = _gauss_legendre()
     steps = length * fractions

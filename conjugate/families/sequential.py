@@ -44,7 +44,7 @@ def scores(prior: Family, rows: Rows, *, with_later_rows: bool) -> Array:
         block = rows.take(slice(start, start + length))
         return _score_block(priors[start // length], block, with_later_rows)
 
-    return np.concatenate(list(in_threads(score, list(starts))))
+    return np.concatenate(in_threads(score, starts))
 
 
 def _score_block(prior: Family, rows: Rows, with_later_rows: bool) -> Array:

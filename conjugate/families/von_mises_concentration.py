@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate.distributions import VonMises
@@ -13,6 +12,7 @@ from conjugate.distributions.numeric.concentration import (
     ConcentrationLaw,
     best_concentration,
 )
+from conjugate.distributions.special.angles import haversine
 from conjugate.families.base import Case
 from conjugate.families.forms.quadrature import QuadraturePrior
 from conjugate.families.forms.rank import ROUNDING_LEVEL
@@ -58,7 +58,7 @@ class VonMisesConcentration(QuadraturePrior):
         self._assign(count=count, cosine_sum=cosine_sum, direction=direction)
 
     def _statistics(self, rows: Rows, x: Array) -> CosineSum:
-        cosines = np.cos(x - rows.per_row(self.direction))
+        cosines = 1 - 2 * haversine(x - rows.per_row(self.direction))
         return CosineSum.from_stored(count=rows.count(), cosine_sum=rows.total(cosines))
 
     def _propriety(self) -> dict[str, Array]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from conjugate import distributions
 from conjugate.distributions import VonMises
+from conjugate.distributions.special.angles import cosine_and_sine
 from conjugate.families.base import Case, Family
 from conjugate.families.forms.rank import ROUNDING_LEVEL
 from conjugate.families.law import Point
@@ -58,7 +59,8 @@ class VonMisesVonMises(Family):
         return cls(direction=0, concentration=0, noise_concentration=noise_concentration)
 
     def _statistics(self, rows: Rows, x: Array) -> Resultant:
-        return Resultant.from_stored(cosines=rows.total(np.cos(x)), sines=rows.total(np.sin(x)))
+        cosines, sines = cosine_and_sine(x)
+        return Resultant.from_stored(cosines=rows.total(cosines), sines=rows.total(sines))
 
     def _vector(self) -> Array:
         return self.concentration * np.exp(1j * self.direction)

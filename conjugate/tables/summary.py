@@ -66,7 +66,7 @@ def figures_of(posteriors: Family, prob: float) -> Array:
     proper = np.flatnonzero(distinct.proper)
     if len(proper):
         count = min(-(-len(proper) * width // _BLOCK), len(proper))
-        list(in_threads(fill, np.array_split(proper, count)))
+        in_threads(fill, np.array_split(proper, count))
     return figures.take(codes, axis=1)
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
 from math import prod
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -13,25 +15,50 @@ import numpy as np
 from conjugate.values.arrays import Array, Shape
 
 #: Numbers in a block: its temporaries stay in the processor's cache.
-BLOCK_SIZE = 2**15
+BLOCK_SIZE = 2**16
 
 _in_a_thread = ContextVar("in_a_thread", default=False)
 
 
-def in_threads[T](work: Callable[[Any], T], parts: Sequence[Any]) -> Iterator[T]:
-    """Yield `work(part)` for each part, in order. Work that is shared out shares no further."""
-    if len(parts) < 2 or _in_a_thread.get():
-        yield from map(work, parts)
-        return
-    from concurrent.futures import ThreadPoolExecutor
+def in_threads[T](work: Callable[[Any], T], parts: Sequence[Any]) -> list[T]:
+    """`work(part)` for each part, in order. Work that is shared out shares no further.
 
-    # The caller's context carries NumPy's error settings.
-    context = copy_context()
-    context.run(_in_a_thread.set, True)
+    An executor would wake the caller for each result, which costs as much as a small part.
+    """
+    if len(parts) < 2 or _in_a_thread.get():
+        return list(map(work, parts))
+    # Once it has freed this much in one piece, glibc stops handing each part's temporaries back to
+    # the system, only to fault their pages in again (mallopt(3), M_MMAP_THRESHOLD).
+    np.empty(30 * 2**20, np.uint8)
+    waiting, results, errors = deque(enumerate(parts)), dict[int, T](), dict[int, Exception]()
+
+    def serve() -> None:
+        _in_a_thread.set(True)
+        while not errors:
+            try:
+                place, part = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[place] = work(part)
+            except Exception as error:
+                errors[place] = error
+
     cores = getattr(os, "process_cpu_count", os.cpu_count)() or 1
-    # A pool that outlived the call would hang in a forked child.
-    with ThreadPoolExecutor(min(cores, len(parts))) as pool:
-        yield from pool.map(lambda part: context.copy().run(work, part), parts)
+    # The context carries NumPy's error settings. Threads that outlived the call would hang a fork.
+    others = range(1, min(cores, len(parts)))
+    threads = [Thread(target=copy_context().run, args=(serve,)) for _ in others]
+    try:
+        for thread in threads:
+            thread.start()
+        copy_context().run(serve)
+    finally:
+        waiting.clear()
+        for thread in filter(Thread.is_alive, threads):
+            thread.join()
+    if errors:
+        raise errors[min(errors)]
+    return [results[place] for place in range(len(parts))]
 
 
 def in_blocks(
@@ -54,7 +81,7 @@ def in_blocks(
     def fill(index: tuple[slice, ...]) -> None:
         result[index] = work(index)
 
-    list(in_threads(fill, indices))
+    in_threads(fill, indices)
     return result
 
 

@@ -156,7 +156,7 @@ class NumericDistribution(ContinuousDistribution):
                 piece = own[begin : begin + 4 * at_once]
                 result[piece] = formula(work, members[piece] - start, *(x[piece] for x in flat))
 
-        list(in_threads(fill, range(0, len(distinct), at_once)))
+        in_threads(fill, range(0, len(distinct), at_once))
         result = result.reshape(arrays[0].shape)[()]
         self._require(~np.isnan(result))
         return result

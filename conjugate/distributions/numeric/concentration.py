@@ -12,6 +12,7 @@ from conjugate.distributions.numeric.base import NumericDistribution
 from conjugate.distributions.numeric.bends import BESSEL_REST, bessel_ratio, exp_rise
 from conjugate.distributions.numeric.circular import CircularDistribution, Deviation
 from conjugate.distributions.numeric.curve import Curve, NormalisedCurve, PeakedCurve, find_peak
+from conjugate.distributions.special.angles import haversine
 from conjugate.distributions.special.elementwise import UNDERFLOW, choose, quiet
 from conjugate.values import POSITIVE, REAL, Array, Rng, Shape
 
@@ -87,7 +88,7 @@ class _AngleCurve(NormalisedCurve):
     prior_log_area: Array
 
     def log_height(self, u: Array) -> Array:
-        fall = 2 * np.sin(u / 2) ** 2
+        fall = 2 * haversine(u)
         given, log_area = self.prior.with_log_area(self.prior.count + 1, self.prior.deficit + fall)
         prior = self.prior.log_height(np.log(given.anchor / self.prior.anchor))
         likelihood = -given.anchor * fall - BESSEL_REST.value(given.anchor) - log(2 * pi)

@@ -120,7 +120,7 @@ def _sampler_test(
         for name, stated in laws.items()
         for index, law, shape in stated.pieces()
     }
-    target = Target.of_marginals({label: _testable(piece[2]) for label, piece in pieces.items()})
+    target = Target.of_marginals({label: piece[2] for label, piece in pieces.items()})
 
     def in_pieces(given: Any) -> Any:
         """The draws, with a variable of its own for each piece that a law was claimed for."""
@@ -141,10 +141,6 @@ def _sampler_test(
         return judge_draws(target, in_pieces(draws), seed=seed)
     sampler = ModelSampler(density, laws, seed)
     return sampler_test(target, lambda **settings: in_pieces(sampler(**settings)), seed=seed)
-
-
-def _testable(law: Any) -> Any:
-    return law.to_scipy() if isinstance(law, Wishart) else law
 
 
 def _fault_of_pymc(density: ModelDensity, claim: Mapping[str, Any], rng: Rng) -> str:
