@@ -10,14 +10,14 @@ from mcmc_models.fitting import finite, fit_frame
 from mcmc_models.frames import Frame
 from mcmc_models.models import at_values
 from mcmc_models.results import Array, Points, Probe, SamplingError, Tensor
-from mcmc_models.sampling import Run, nutpie_model
+from mcmc_models.sampling import Run
 from mcmc_models.target import target_of
 
 if TYPE_CHECKING:
     from mcmc_models.twin import Twin
 
 # With fewer numbers than this, a gradient is too quick for chains to gain by sharing the GIL.
-PARALLEL_FROM = 20_000
+PARALLEL_FROM = 10_000
 
 
 class Fitted:
@@ -40,7 +40,7 @@ class Fitted:
             """Wider than the nearly standard normal target, so R-hat can see a failure to mix."""
             return np.random.default_rng(seed).uniform(-2.0, 2.0, size)
 
-        return run.nuts(nutpie_model(probe, size, start), cores=None if self.parallel else 1)
+        return run.nuts(run.model(probe, size, start), cores=None if self.parallel else 1)
 
     def natural(self, z: Array) -> Points:
         return self.target.natural(self.twin.values, self.frame, z)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from ctypes import pythonapi
 from dataclasses import dataclass
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -16,19 +18,23 @@ TUNE = (150, 500, 1500)
 TARGET_ACCEPT = (0.8, 0.95, 0.99)
 
 
-def nutpie_model(probe: Probe, size: int, start: Callable[[int], Array]) -> Any:
-    """What `Run.nuts` samples. `start(seed)` gives a chain's first point."""
-    from nutpie.compiled_pyfunc import from_pyfunc
+class _Chain:
+    """Told of each draw, on the chain's own thread, whose Python state it keeps alive meanwhile.
 
-    return from_pyfunc(
-        ndim=size,
-        make_logp_fn=lambda: probe,
-        make_expand_fn=lambda *seeds: lambda z: {"z": z},
-        expanded_dtypes=[np.dtype("float64")],
-        expanded_shapes=[(size,)],
-        expanded_names=["z"],
-        make_initial_point_fn=start,
-    )
+    nutpie's threads would otherwise build and free that state for each gradient, which takes as
+    long as all the rest. A chain that is cancelled leaves its few kilobytes behind.
+    """
+
+    def __init__(self, length: int) -> None:
+        self.left, self.thread = length, 0
+
+    def __call__(self, z: Array) -> dict[str, Array]:
+        if not self.thread:
+            self.thread, self.state = get_ident(), pythonapi.PyGILState_Ensure()
+        self.left -= 1
+        if not self.left and self.thread == get_ident():
+            pythonapi.PyGILState_Release(self.state)
+        return {"z": z}
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,20 @@ class Run:
     @property
     def tuning(self) -> int:
         return TUNE[self.strictness] if self.tune is None else self.tune
+
+    def model(self, probe: Probe, size: int, start: Callable[[int], Array]) -> Any:
+        """What `nuts` samples. `start(seed)` gives a chain's first point."""
+        from nutpie.compiled_pyfunc import from_pyfunc
+
+        return from_pyfunc(
+            ndim=size,
+            make_logp_fn=lambda: probe,
+            make_expand_fn=lambda *seeds: _Chain(self.tuning + self.draws),
+            expanded_dtypes=[np.dtype("float64")],
+            expanded_shapes=[(size,)],
+            expanded_names=["z"],
+            make_initial_point_fn=start,
+        )
 
     def nuts(self, compiled: Any, cores: int | None = None) -> tuple[Array, Array]:
         """The draws of `z` and whether each diverged, one chain after another."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import gettempdir
-from time import sleep
 
 OURS = "import conjugate as cj\n"
 THEIRS = "from conjugate import distributions as D, models as M\n"
@@ -46,9 +45,6 @@ def measured(python, data, setup, statement, measure="seconds"):
     """None where the setup raises NotImplementedError, to say that there is no such job."""
     worker = _worker(python)
     imports = OURS if python == sys.executable else THEIRS
-    if "(n, d)" in data and not data.startswith("n, d = 1,"):
-        # BLAS threads spin for a moment after their last product.
-        sleep(0.12)
     print(json.dumps([measure, imports + data, setup, statement]), file=worker.stdin, flush=True)
     return json.loads(worker.stdout.readline())
 

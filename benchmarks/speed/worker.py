@@ -6,6 +6,7 @@ import tracemalloc
 import warnings
 from functools import lru_cache
 from statistics import median
+from time import process_time, sleep
 from timeit import Timer
 
 import numpy as np
@@ -18,6 +19,15 @@ def made(data):
     names = {"np": np, "rng": np.random.default_rng(20)}
     exec(data, names)
     return names
+
+
+def settle():
+    """Wait for BLAS threads, which spin for a moment after their last product."""
+    for _ in range(100):
+        before = process_time()
+        sleep(0.002)
+        if process_time() - before < 0.0005:
+            return
 
 
 def seconds(timer):
@@ -48,6 +58,8 @@ for line in sys.stdin:
         except NotImplementedError:
             found = None
         else:
+            settle()
             found = globals()[measure](Timer(statement, globals=scope))
     del scope
+    settle()
     print(json.dumps(found), flush=True)

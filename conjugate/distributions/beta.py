@@ -68,8 +68,8 @@ class Beta(ContinuousDistribution):
     def _quantile(self, p: Array, q: Array) -> Array:
         return np.exp(at_log_odds(log_odds_quantile(self.alpha, self.beta, p, q))[2])
 
-    def _quick_quantile(self, p: float) -> float | None:
-        return quick_beta_quantile(float(self.alpha), float(self.beta), p)
+    def _quick_quantile(self, p: float) -> Array | None:
+        return quick_beta_quantile(self.alpha, self.beta, p)
 
     def _hdi(self, prob: Array) -> tuple[Array, Array]:
         self._refuse_u_shape((self.alpha < 1) & (self.beta < 1))

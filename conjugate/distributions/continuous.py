@@ -9,10 +9,12 @@ from scipy.special import expit
 
 from conjugate.distributions.scalar import ScalarDistribution
 from conjugate.distributions.special.elementwise import choose, log_complement, quiet
-from conjugate.values import Array, Rng, Shape
+from conjugate.values import Array, Rng, Shape, everywhere
 
 # The sinh of this is a log odds of 600.
 _SPLIT_REACH = 7.09
+# Most splits lie within this, where a solver for one number is ten times quicker.
+_USUAL_REACH = 2.0
 
 
 class ContinuousDistribution(ScalarDistribution):
@@ -21,6 +23,14 @@ class ContinuousDistribution(ScalarDistribution):
     def _hdi(self, prob: Array) -> tuple[Array, Array]:
         # Split what is left out between the tails so that the ends have equal densities.
         def balanced(law: ContinuousDistribution, prob: Array) -> Array:
+            def imbalance(split: float) -> Array:
+                return law._imbalance(*law._ends(np.float64(split), prob))
+
+            single = not (law.batch_shape or np.ndim(prob))
+            if single and imbalance(-_USUAL_REACH) < 0 < imbalance(_USUAL_REACH):
+                from scipy.optimize import brentq
+
+                return brentq(imbalance, -_USUAL_REACH, _USUAL_REACH, xtol=1e-14)
             return law._level_split(prob, -_SPLIT_REACH, _SPLIT_REACH)
 
         mode, (least, greatest) = self.mode(), self._support()
@@ -39,8 +49,9 @@ class ContinuousDistribution(ScalarDistribution):
 
     def _imbalance(self, lower: Array, upper: Array) -> Array:
         """Positive where the density is higher at the lower end, and never huge."""
-        gap = np.subtract(*self.logpdf(np.stack([lower, upper])))
-        return np.arcsinh(np.nan_to_num(gap))
+        ends = np.array([lower, upper])
+        gap = np.subtract(*(self.logpdf(ends) if ends.ndim > 1 else map(self.logpdf, ends)))
+        return np.arcsinh(gap if everywhere(np.isfinite(gap)) else np.nan_to_num(gap))
 
     def _level_split(self, prob: Array, low: Array, high: Array, within: float = 1e-15) -> Array:
         """The split in [low, high] whose ends have equal densities, or else the nearer limit."""
@@ -71,6 +82,14 @@ class HazardDistribution(ContinuousDistribution):
     @abstractmethod
     def _at_cumulative_hazard(self, hazard: Array) -> Array:
         """The x with H(x) = hazard."""
+
+    @quiet
+    def _tail(self, x: Array, upper: bool) -> Array:
+        def tail(law: HazardDistribution, x: Array) -> Array:
+            log_sf = law._log_tail_anywhere(x, True)
+            return np.exp(log_sf) if upper else 0.0 - np.expm1(log_sf)
+
+        return self._in_blocks(tail, x)
 
     def _log_tail(self, x: Array, upper: bool) -> Array:
         log_sf = -self._cumulative_hazard(x)

@@ -88,7 +88,9 @@ class DiscreteDistribution(ScalarDistribution):
         lower = self._where(p <= q, lambda law, p: law._search(p, False), np.nan, p)
         return self._where(p > q, lambda law, q: law._search(q, True), lower, q + slack)
 
-    def _quick_quantile(self, p: float) -> float | None:
+    def _quick_quantile(self, p: float) -> Array | None:
+        if self.batch_shape:
+            return None
         sd, (least, greatest), upper = self.sd(), self._support(), p > 0.5
         if not sd < _SHORT_WALK:
             return None

@@ -56,7 +56,7 @@ class Elliptical(MultivariateDistribution):
     @from_joint
     def components(self) -> Any:
         entries = self[..., None] if self.batch_shape else self
-        return entries._scalar(self.loc, np.hypot.reduce(self.factor, axis=-2))
+        return entries._scalar(self.loc, tri.column_lengths(self.factor))
 
     def mode(self) -> Array:
         return self.loc

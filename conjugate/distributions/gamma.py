@@ -62,9 +62,10 @@ class Gamma(ContinuousDistribution):
     def _quantile(self, p: Array, q: Array) -> Array:
         return times_exp(1 / self.rate, log_gamma_quantile(self.shape, p, q))
 
-    def _quick_quantile(self, p: float) -> float | None:
-        standard = quick_gamma_quantile(float(self.shape), p)
-        return None if standard is None else standard / float(self.rate)
+    @quiet
+    def _quick_quantile(self, p: float) -> Array | None:
+        standard = quick_gamma_quantile(self.shape, p)
+        return None if standard is None else standard / self.rate
 
     @quiet
     def _sample(self, shape: Shape, rng: Rng) -> Array:
@@ -118,9 +119,10 @@ class InverseGamma(ContinuousDistribution):
     def _quantile(self, p: Array, q: Array) -> Array:
         return times_exp(self.scale, -log_gamma_quantile(self.shape, q, p))
 
-    def _quick_quantile(self, p: float) -> float | None:
-        standard = quick_gamma_quantile(float(self.shape), 1 - p)
-        return None if standard is None else float(self.scale) / standard
+    @quiet
+    def _quick_quantile(self, p: float) -> Array | None:
+        standard = quick_gamma_quantile(self.shape, 1 - p)
+        return None if standard is None else self.scale / standard
 
     @quiet
     def _sample(self, shape: Shape, rng: Rng) -> Array:

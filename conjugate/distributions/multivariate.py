@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from conjugate.distributions.base import Distribution
-from conjugate.values import Array, Shape, as_numbers, everywhere, require
+from conjugate.values import Array, Shape, as_numbers, broadcast_shapes, everywhere, require
 from conjugate.values.batched import Provenance
 from conjugate.values.blocks import BLOCK_SIZE, block_of, in_blocks
 
@@ -27,7 +27,7 @@ class MultivariateDistribution(Distribution):
     def logpdf(self, x: ArrayLike) -> Array:
         x = self._points(x)
         leading, each = x.shape[: -len(self.event_shape)], prod(self.event_shape)
-        shape = np.broadcast_shapes(leading, self.batch_shape) if self.batch_shape else leading
+        shape = broadcast_shapes(leading, self.batch_shape)
         if prod(shape) * each <= BLOCK_SIZE or not shape:
             return self._logpdf_of_part(x, x)
 
@@ -66,7 +66,7 @@ class MultivariateDistribution(Distribution):
 
     def _require_broadcast(self, name: str, batch_shape: Shape) -> None:
         try:
-            np.broadcast_shapes(batch_shape, self.batch_shape)
+            broadcast_shapes(batch_shape, self.batch_shape)
         except ValueError:
             raise ValueError(
                 f"{name} has the leading shape {batch_shape}, but {name} must broadcast with "

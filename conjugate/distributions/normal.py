@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from conjugate.distributions.continuous import ContinuousDistribution
 from conjugate.distributions.special.elementwise import quiet
@@ -49,8 +49,15 @@ class Normal(ContinuousDistribution):
         z = (x - self.loc) / self.scale
         return -0.5 * z * z - (HALF_LOG_2PI + np.log(self.scale))
 
+    def _standard(self, x: Array, upper: bool) -> Array:
+        return (self.loc - x if upper else x - self.loc) / self.scale
+
+    @quiet
+    def _tail(self, x: Array, upper: bool) -> Array:
+        return self._in_blocks(lambda law, x: ndtr(law._standard(x, upper)), x)
+
     def _log_tail(self, x: Array, upper: bool) -> Array:
-        return log_ndtr((self.loc - x if upper else x - self.loc) / self.scale)
+        return log_ndtr(self._standard(x, upper))
 
     def _quantile(self, p: Array, q: Array) -> Array:
         return self.loc + self.scale * np.copysign(ndtri(np.minimum(p, q)), p - q)

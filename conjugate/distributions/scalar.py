@@ -21,6 +21,7 @@ from conjugate.values import (
     Domain,
     Shape,
     as_numbers,
+    broadcast_shapes,
     check_arguments,
     everywhere,
 )
@@ -30,6 +31,8 @@ _NUMBER = Domain("be a number", has_lower=True, has_upper=True)
 _SHARE = Domain("be above 0 and at most 1", 0.0, 1.0, has_upper=True)
 # Inside this tail probability, p alone holds 1 - p to 13 digits.
 _CENTRAL = 1e-3
+# Past this many laws, our own solver is quicker than SciPy's with a test of its answer.
+_FEW = 128
 
 
 class ScalarDistribution(Distribution):
@@ -147,8 +150,8 @@ class ScalarDistribution(Distribution):
     def _quantile(self, p: Array, q: Array) -> Array:
         """The point with p > 0 below it and q > 0 above it. The smaller of the two is exact."""
 
-    def _quick_quantile(self, p: float) -> float | None:
-        """A shortcut for one central quantile of one distribution, where there is one."""
+    def _quick_quantile(self, p: float) -> Array | None:
+        """A shortcut for one central quantile of a few distributions, where there is one."""
         return None
 
     @abstractmethod
@@ -161,9 +164,14 @@ class ScalarDistribution(Distribution):
 
     def _in_blocks(self, formula: Callable[[Self, Array], Array], x: Array) -> Array:
         """`formula(law, x)`, a block at a time if the result is long."""
-        if not self.batch_shape and x.size <= BLOCK_SIZE:
+        axes = len(self.batch_shape)
+        if x.size == 1 == prod(self.batch_shape) and (x.ndim or axes):
+            # Formulas run several times faster on numbers than on arrays of one.
+            value = formula(self[(0,) * axes] if axes else self, x.flat[0])
+            return np.array(value, ndmin=max(x.ndim, axes))
+        if not axes and x.size <= BLOCK_SIZE:
             return formula(self, x)
-        shape = np.broadcast_shapes(self.batch_shape, x.shape)
+        shape = broadcast_shapes(self.batch_shape, x.shape)
         if prod(shape) <= BLOCK_SIZE:
             return formula(self, x)
         return in_blocks(
@@ -221,7 +229,7 @@ class ScalarDistribution(Distribution):
         return self._where(inside, lambda law, x: law._log_tail(x, upper), outside, x)
 
     def _quantile_anywhere(self, p: Array, q: Array) -> Array:
-        if type(p) is not np.ndarray and not self.batch_shape and p > _CENTRAL < q:
+        if type(p) is not np.ndarray and p > _CENTRAL < q and prod(self.batch_shape) <= _FEW:
             quick = self._quick_quantile(float(p))
             if quick is not None:
                 return np.float64(quick)
@@ -236,7 +244,7 @@ class ScalarDistribution(Distribution):
         domain.check_entries(name, array)
         if self.batch_shape:
             try:
-                np.broadcast_shapes(array.shape, self.batch_shape)
+                broadcast_shapes(array.shape, self.batch_shape)
             except ValueError:
                 raise ValueError(
                     f"{name} has shape {array.shape}, "
@@ -253,7 +261,7 @@ class ScalarDistribution(Distribution):
         """`formula(law, *arguments)` on just the entries where `condition` holds."""
         if everywhere(condition):
             return formula(self, *arguments)
-        shape = np.broadcast_shapes(np.shape(condition), self.batch_shape)
+        shape = broadcast_shapes(np.shape(condition), self.batch_shape)
         result = np.full(shape, otherwise, dtype=np.float64)
         if np.any(condition):
             own = np.broadcast_to(condition, shape)
@@ -263,7 +271,7 @@ class ScalarDistribution(Distribution):
 
     def _flat(self, values: Array) -> tuple[Shape, Self, Array]:
         """The shape of the batch against `values`, and both laid out along one axis."""
-        shape = np.broadcast_shapes(self.batch_shape, np.shape(values))
+        shape = broadcast_shapes(self.batch_shape, np.shape(values))
         law = self.broadcast_to(shape)[np.ones(shape, bool)] if self.batch_shape else self
         return shape, law, np.broadcast_to(values, shape).ravel()
 

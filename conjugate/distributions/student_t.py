@@ -79,15 +79,13 @@ class StudentT(ContinuousDistribution):
             log_size = once_each(lambda df: _log_size(df, tail), self.df)
         return self.loc + np.sign(p - q) * times_exp(self.scale, log_size)
 
-    def _quick_quantile(self, p: float) -> float | None:
-        df = float(self.df)
-        if df < 1:
-            return None
-        t = float(stdtrit(df, p))
+    @quiet
+    def _quick_quantile(self, p: float) -> Array | None:
         # Near the median the cdf has too few digits to vouch for t.
-        if abs(p - 0.5) < 0.01 or not confirms(stdtr(df, t), p, 0.1):
+        if abs(p - 0.5) < 0.01 or not everywhere(self.df >= 1):
             return None
-        return float(self.loc) + float(self.scale) * t
+        t = stdtrit(self.df, p)
+        return self.loc + self.scale * t if confirms(stdtr(self.df, t), p, 0.1) else None
 
     def _hdi(self, prob: Array) -> tuple[Array, Array]:
         return self.interval(prob)

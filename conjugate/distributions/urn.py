@@ -17,6 +17,8 @@ _SHORT_SUPPORT = 256
 # Up to this many, a single law lists its tails.
 _LISTED_SUPPORT = 4096
 _TERMS_AT_ONCE = 2**16
+# Closer to a step of the cdf than this, it is for the exact tails to break the tie.
+_NEAR_A_STEP = 1e-10
 
 
 class UrnDistribution(DiscreteDistribution):
@@ -36,6 +38,18 @@ class UrnDistribution(DiscreteDistribution):
         below = np.logaddexp.accumulate(log_mass[:-1])
         above = np.logaddexp.accumulate(log_mass[:0:-1])[::-1]
         return _from_smaller(below, above), _from_smaller(above, below)
+
+    @cached_property
+    def _first_sums(self) -> Array:
+        """The cdf at the least counts, which hold the bulk of many a law with a long tail."""
+        return self.pdf(self._support()[0] + np.arange(_SHORT_SUPPORT)).cumsum()
+
+    def _quick_quantile(self, p: float) -> Array | None:
+        if not (self.batch_shape or self._log_tails):
+            first, last = self._first_sums.searchsorted([p - _NEAR_A_STEP, p + _NEAR_A_STEP])
+            if first == last < _SHORT_SUPPORT:
+                return self._support()[0] + first
+        return super()._quick_quantile(p)
 
     def _log_tail(self, x: Array, upper: bool) -> Array:
         least, greatest = self._support()

@@ -16,7 +16,7 @@ from conjugate.families.reading import read_rows
 from conjugate.families.summarising import OVERFLOW, check_statistics, checked_columns, summarise
 from conjugate.statistics import Rows, Statistics
 from conjugate.statistics.chunks import reduce_chunks
-from conjugate.values import UNIT, Array, Shape, everywhere, position
+from conjugate.values import UNIT, Array, Shape, broadcast_shapes, everywhere, position
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Family(Law):
         stats = summarise(self, self._read(data, **options))
         if not self.batch_shape:
             return stats
-        return stats.broadcast_to(np.broadcast_shapes(stats.batch_shape, self.batch_shape))
+        return stats.broadcast_to(broadcast_shapes(stats.batch_shape, self.batch_shape))
 
     def update(self, *data: ArrayLike | Statistics, **options: Any) -> Self:
         """The posterior after these data, or after their `statistics`."""
@@ -108,7 +108,7 @@ class Family(Law):
         self.require_same_likelihood(toward, "toward")
         if 0 < kept < 1:
             return self._blended(toward, kept)
-        batch = np.broadcast_shapes(self.batch_shape, toward.batch_shape)
+        batch = broadcast_shapes(self.batch_shape, toward.batch_shape)
         return (self if kept else toward).broadcast_to(batch)
 
     def log_evidence(self, *data: ArrayLike, **options: Any) -> Array:
@@ -132,7 +132,7 @@ class Family(Law):
     def _log_likelihood(self, rows: Rows, point: Point) -> Array:
         axes = {name: len(domain.axes) for name, domain in self.unknowns.items()}
         shapes = [value.shape[: value.ndim - axes[name]] for name, value in point.items()]
-        batch = np.broadcast_shapes(self.batch_shape, rows.batch_shape, *shapes)
+        batch = broadcast_shapes(self.batch_shape, rows.batch_shape, *shapes)
         if len(batch) > len(rows.batch_shape):
             raise ValueError(f"the data must spell the batch axes {batch}; length 1 shares them")
 

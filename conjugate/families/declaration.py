@@ -62,11 +62,14 @@ class Declared(Value):
     fields: ClassVar[dict[str, Domain]]
     #: Where each field is stored: a positive definite matrix `m` is held as `m_factor`.
     stored_as: ClassVar[dict[str, str]]
+    #: The positional data and the covariates together.
+    columns: ClassVar[dict[str, Domain]]
     response: ClassVar[str]
     _axes: ClassVar[dict[str, tuple[str, int]]]
 
     def __init_subclass__(cls) -> None:
         cls.fields = {**cls.hyperparameters, **cls.constants}
+        cls.columns = {**cls.observed, **cls.covariates}
         cls.stored_as = {
             name: f"{name}_factor" if isinstance(domain, PositiveDefinite) else name
             for name, domain in cls.fields.items()
@@ -133,7 +136,7 @@ class Declared(Value):
     @classmethod
     def inputs(cls) -> list[str]:
         """What the law of a response depends on. Censoring only hides a response."""
-        names = (*cls.observed, *cls.covariates, *cls.implied_inputs)
+        names = (*cls.columns, *cls.implied_inputs)
         return [name for name in names if name not in (cls.response, "censored")]
 
     def inputs_of(self, columns: dict[str, Array]) -> dict[str, Array]:
@@ -142,9 +145,8 @@ class Declared(Value):
 
     def domain_of(self, column: str) -> Domain:
         """The domain of a column of data for this prior, whose size may bound codes."""
-        domain = self.observed.get(column) or self.covariates.get(column)
-        domain = domain or self.implied_inputs[column]
-        return domain.below(self.sizes[domain.among]) if type(domain) is Code else domain
+        domain = self.columns.get(column) or self.implied_inputs[column]
+        return domain.below(*self.shape_of((domain.among,))) if type(domain) is Code else domain
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Self:

@@ -145,9 +145,8 @@ class Law(Declared, ABC):
         """Independent joint draws, by unknown, each of shape `(*size, *batch, *event)`."""
         self.require_proper("draws")
         each = sum(prod(self.shape_of(domain.axes)) for domain in self.unknowns.values())
-        require_room(
-            "these draws", prod(np.atleast_1d(size).tolist()) * prod(self.batch_shape) * each
-        )
+        count = size if type(size) is int else prod(np.atleast_1d(size).tolist())
+        require_room("these draws", count * prod(self.batch_shape) * each)
         generator = np.random.default_rng(rng)
         *first, last = self.unknowns
         law = self._marginal(last)

@@ -10,7 +10,15 @@ import numpy as np
 
 from conjugate.families.declaration import Declared
 from conjugate.statistics import Rows
-from conjugate.values import COUNT, NON_NEGATIVE, Array, Shape, as_numbers, require
+from conjugate.values import (
+    COUNT,
+    NON_NEGATIVE,
+    Array,
+    Shape,
+    as_numbers,
+    broadcast_shapes,
+    require,
+)
 from conjugate.values.limits import MAX_GROUPS, require_room
 
 
@@ -55,13 +63,10 @@ def read_rows(
 
 
 def _bind(family: Declared, data: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
-    given = dict(zip(family.observed, data, strict=False))
-    positional = len(given)
-    given |= keywords
-    fits = len(data) == positional and len(given) == positional + len(keywords)
-    if family.covariate_defaults:
-        given = {**family.covariate_defaults, **given}
-    if not fits or given.keys() != {*family.observed, *family.covariates}:
+    given = dict(zip(family.observed, data, strict=False), **keywords)
+    fits = len(given) == len(data) + len(keywords)
+    given = {**family.covariate_defaults, **given}
+    if not fits or given.keys() != family.columns.keys():
         expected = ", ".join([*family.observed, *(f"{name}=" for name in family.covariates)])
         got = ", ".join([f"{len(data)} positional", *(f"{name}=" for name in keywords)])
         raise TypeError(f"{type(family).__name__} takes data as ({expected}), but got ({got})")
@@ -118,7 +123,7 @@ def _agree(name: str, shape: Shape, lead: Shape, columns: dict[str, Array]) -> S
             f"{name} has rows of shape {shape} and {first} of shape {lead}, "
             f"but they must agree{hint}"
         )
-    return np.broadcast_shapes(shape, lead)
+    return broadcast_shapes(shape, lead)
 
 
 def _weights(family: Declared, weights: Any, lead: Shape) -> Array:
@@ -164,7 +169,7 @@ def _assign_groups(family: Declared, rows: Rows, groups: Array, n_groups: int | 
 
 def _check_batch(family: Declared, rows: Rows) -> None:
     try:
-        np.broadcast_shapes(family.batch_shape, rows.batch_shape)
+        broadcast_shapes(family.batch_shape, rows.batch_shape)
     except ValueError:
         raise ValueError(
             f"the data have batch shape {rows.batch_shape}, "

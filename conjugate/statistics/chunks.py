@@ -43,11 +43,13 @@ def reduce_chunks[T](rows: Rows, summarise: Callable[[Rows], T], *, in_place: bo
     wanted = _IN_PLACE_CHUNK_SIZE if in_place else min(max(size // 40, CHUNK_SIZE), 4 * CHUNK_SIZE)
     # A chunk must outweigh what summarises it: a table of groups, or a square matrix.
     width = max(column.shape[-1] if column.ndim > 1 else 1 for column in rows.columns.values())
-    outweighing = (_IN_PLACE_ROWS_PER_ENTRY if in_place else _ROWS_PER_ENTRY) * max(
-        rows.n_groups, width
-    )
+    entries = max(rows.n_groups, 1) * width
+    outweighing = (_IN_PLACE_ROWS_PER_ENTRY if in_place else _ROWS_PER_ENTRY) * entries
     count = -(-len(rows) // max(wanted * len(rows) // size, outweighing))
-    length = -(-len(rows) // (count if width > THIN else count + count % 2))
+    # An even number suits two cores.
+    if width <= THIN and len(rows) > 2 * _ROWS_PER_ENTRY * entries:
+        count += count % 2
+    length = -(-len(rows) // count)
     chunks = [rows.take(slice(start, start + length)) for start in range(0, len(rows), length)]
     # On wide rows BLAS uses every core itself, and threads of ours would only get in its way.
     return reduce(add, (map if width > THIN else in_threads)(summarise, chunks))

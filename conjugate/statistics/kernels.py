@@ -151,3 +151,25 @@ def group_moments(x: Array, weights: Array | None, groups: Array, n_groups: int)
                 cells[group, 2] += step
                 cells[group, 3] += before * gap * step
     return table
+
+
+def group_products(
+    x: Array, y: Array, weights: Array | None, groups: Array, n_groups: int
+) -> tuple[Array, Array]:
+    """Each group's first row that has weight, and its `shifted_products` about that origin."""
+    p, size = x.shape[1], x.shape[1] + y.shape[1] + 1
+    origins, totals = np.zeros((n_groups, size - 1)), np.zeros((n_groups, size, size))
+    z = np.ones(size)
+    for i in range(len(x)):
+        weight = 1.0 if weights is None else weights[i]
+        group = groups[i]
+        for j in range(size - 1):
+            value = x[i, j] if j < p else y[i, j - p]
+            if not totals[group, 0, 0]:
+                origins[group, j] = value
+            z[j + 1] = value - origins[group, j]
+        for j in range(size):
+            scaled = weight * z[j]
+            for k in range(np.uintp(j), np.uintp(size)):
+                totals[group, j, k] += scaled * z[k]
+    return origins, totals

@@ -79,6 +79,8 @@ class Moments(Centred):
             return cls._of_groups(rows, x)
         count = rows.count()
         origin = heaviest_row(x, rows.weights)
+        if len(x) == 1:
+            return cls.from_stored(count=count, origin=origin, offset=0.0, squares=0.0)
         total, squares = _shifted_sums(rows, x, origin)
         offset = share(total, count)
         if not everywhere(MAX_CANCELLATION * (squares - total * offset) >= squares):

@@ -11,6 +11,8 @@ import numpy as np
 from conjugate.values import Array, Shape, with_axes
 
 _WORTH_A_PASS = 2**14
+# Up to this many, a pass over bytes for each code is quicker than one `bincount`.
+_FEW_CODES = 20
 
 
 @dataclass(slots=True)
@@ -76,6 +78,8 @@ class Rows:
         """The weighted sum, in float64, of one value for each row or of one for all."""
         if not getattr(values, "ndim", 0):
             return self.count() * values
+        if self.weights is not None and self.groups is None and values.ndim > len(self.lead):
+            return np.einsum("i...,i...j->...j", self.weights, values)
         if self.weights is not None:
             values = values * with_axes(self.weights, values.ndim - len(self.lead))
         return self._sum(values)
@@ -83,6 +87,9 @@ class Rows:
     def tally(self, codes: Array, size: int) -> Array:
         """The total weight of each code from 0 to `size - 1`, along a new last axis."""
         weights = None if self.weights is None else self.weights.ravel()
+        if size <= _FEW_CODES and weights is None and not self.batch_shape and self.large:
+            narrow = codes.astype(np.uint8)
+            return np.array([np.count_nonzero(narrow == code) for code in range(size)], np.float64)
         cells = codes.astype(np.intp, copy=False)
         if self.batch_shape:
             cells = cells + self._cells(self.lead[1:]) * size

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
 
-from conjugate.statistics import kernels
-from conjugate.statistics.moments import MAX_CANCELLATION, Centred, Pooled, heaviest_row
+from conjugate.statistics import products
+from conjugate.statistics.grouping import by_group
+from conjugate.statistics.moments import Centred, Pooled, heaviest_row
 from conjugate.statistics.rows import Rows
 from conjugate.values import Array, Shape, everywhere, share, triangular, with_axes
-
-# Rows from which products are quicker than QR.
-_MANY_ROWS = 512
-# Rows that the compiled kernel holds in the first-level cache. Not a power of 2, which would alias.
-_BLOCK = 392
-_BLAS_BLOCK = 2056
 
 
 class Scatter(Centred):
@@ -40,8 +34,8 @@ class Scatter(Centred):
     def of(cls, rows: Rows, x: Array, y: Array | None = None) -> Self:
         """The statistics of the columns of `x` followed by those of `y`."""
         if rows.groups is not None:
-            return cls._of_groups(rows, x, x[..., :0] if y is None else y)
-        if len(x) >= _MANY_ROWS and x.ndim == 2:
+            return cls.from_stored(**by_group(cls.of, rows, x, x[..., :0] if y is None else y))
+        if len(x) >= products.MANY_ROWS and x.ndim == 2:
             quick = cls._by_products(rows, x, x[:, :0] if y is None else y)
             if quick is not None:
                 return quick
@@ -67,52 +61,11 @@ class Scatter(Centred):
     def _by_products(cls, rows: Rows, x: Array, y: Array) -> Self | None:
         """One pass over the data, or None where that would keep fewer digits than QR."""
         origin = np.concatenate([heaviest_row(x, rows.weights), heaviest_row(y, rows.weights)])
-        count, offset, scatter = _centred_products(rows, x, y, origin)
-        if (count * offset**2 > MAX_CANCELLATION * scatter.diagonal()).any():
-            origin = origin + offset
-            count, offset, scatter = _centred_products(rows, x, y, origin)
-        root = triangular.factor_of_products(scatter)
-        if root is None:
-            return None
-        return cls.from_stored(count=count, origin=origin, offset=offset, root=root)
-
-    @classmethod
-    def _of_groups(cls, rows: Rows, x: Array, y: Array) -> Self:
-        """Large groups one by one; small ones in batches of like size, padded with weight 0."""
-        assert rows.groups is not None
-        sizes = np.bincount(rows.groups, minlength=rows.n_groups)
-        starts = np.cumsum(sizes) - sizes
-        # NumPy sorts narrow integers by radix.
-        order = np.argsort(rows.groups.astype(np.min_scalar_type(rows.n_groups)), kind="stable")
-        d, batch = x.shape[-1] + y.shape[-1], rows.batch_shape
-        table = {
-            "count": np.zeros(batch),
-            "origin": np.zeros((*batch, d)),
-            "offset": np.zeros((*batch, d)),
-            "root": np.zeros((*batch, d, d)),
-        }
-
-        def fill(members: Array, index: Array, present: Array | None) -> None:
-            weights = present
-            if rows.weights is not None:
-                weights = rows.weights[index] * (1.0 if present is None else present)
-            lead = index.shape + rows.lead[1:]
-            weights = None if weights is None else np.broadcast_to(weights, lead)
-            part = replace(rows, lead=lead, weights=weights, groups=None)
-            found = cls.of(part, x.take(index, axis=0), y.take(index, axis=0))
-            for name in ("count", "origin", "offset"):
-                table[name][members] = getattr(found, name)
-            table["root"][members, ..., : found.root.shape[-2], :] = found.root
-
-        for group in np.flatnonzero(sizes >= _MANY_ROWS):
-            fill(group, order[starts[group] : starts[group] + sizes[group]], None)
-        octaves = np.where(sizes < _MANY_ROWS, np.frexp(sizes)[1], 0)
-        for octave in np.unique(octaves[octaves > 0]):
-            members = np.flatnonzero(octaves == octave)
-            slots = np.arange(sizes[members].max())[:, None]
-            present = with_axes((slots < sizes[members]) * 1.0, len(rows.lead) - 1)
-            fill(members, order[starts[members] + np.minimum(slots, sizes[members] - 1)], present)
-        return cls.from_stored(**table)
+        found = products.of_rows(rows, x, y, origin)
+        if found.cancelled():
+            found = products.of_rows(rows, x, y, origin + found.offset)
+        root = triangular.factor_of_products(found.scatter)
+        return None if root is None else cls.from_stored(**found._asdict(), root=root)
 
     @property
     def undoes(self) -> bool:
@@ -147,15 +100,9 @@ class JointScatter(Scatter):
 
 
 def _at_most_square(root: Array) -> Array:
-    return triangular.factor_of_rows(root) if root.shape[-2] > root.shape[-1] else root
-
-
-def _centred_products(rows: Rows, x: Array, y: Array, origin: Array) -> tuple[Array, Array, Array]:
-    """The count, the mean less `origin`, and the scatter, whose upper triangle alone is right."""
-    if rows.large and len(origin) <= kernels.THIN:
-        total = kernels.run(kernels.shifted_products, x, y, rows.weights, origin, _BLOCK)
-    else:
-        total = kernels.shifted_products(x, y, rows.weights, origin, _BLAS_BLOCK)
-    count, sums = total[0, 0], total[0, 1:]
-    offset = share(sums, count)
-    return count, offset, total[1:, 1:] - sums[:, None] * offset
+    n, d = root.shape[-2:]
+    if root.ndim > 2 and root.size and n >= products.tall(d):
+        quick = triangular.factor_of_products(root.mT @ root)
+        if quick is not None:
+            return quick
+    return triangular.factor_of_rows(root) if n > d else root

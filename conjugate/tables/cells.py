@@ -59,7 +59,7 @@ def arrays_of(layout: Layout, table: Table) -> dict[str, Array]:
     arrays = {}
     for role, sources in layout.sources.items():
         columns = [read(role, source) for source in sources]
-        arrays[role] = np.stack(columns, axis=-1) if layout.is_vector(role) else columns[0]
+        arrays[role] = np.stack(columns).T if layout.is_vector(role) else columns[0]
     return arrays
 
 

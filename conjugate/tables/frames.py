@@ -8,6 +8,7 @@ from numbers import Number
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pyarrow as pa
 
 from conjugate.tables.cells import Table
@@ -45,6 +46,10 @@ def to_table(frame: Any, names: list[str]) -> Table:
 
 def _column(name: str, series: Any) -> Column:
     native, library = series.to_native(), series.implementation
+    if library.is_pandas() and isinstance(native.dtype, np.dtype) and native.dtype.kind in "iuf":
+        # Converting the series would search it for NaN, which is done later, on every core.
+        native = np.ascontiguousarray(native.to_numpy(), native.dtype.newbyteorder("="))
+        return pa.chunked_array([native])
     # Polars would copy its text to an older layout, unless it is asked for a stream.
     streams = library.is_pyarrow() or (library.is_polars() and series.dtype == nw.String)
     try:

@@ -18,6 +18,7 @@ from conjugate.values.limits import MAX_GROUPS
 type Column = Any
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_WORTH_A_LOOK = 4096
 
 
 def is_text(kind: Any) -> bool:
@@ -105,12 +106,13 @@ def encode(name: str, column: Column) -> tuple[Array, Column]:
     """Each row's code, and the distinct canonical values. The column has no missing value."""
     if not len(column):
         return np.zeros(0, np.intp), pa.nulls(0)
+    counted = _counted_from_least(column)
     given = pa.types.is_dictionary(column.type)
     try:
-        codes, values = hashed(column)
+        codes, values = counted or hashed(column)
     except pa.ArrowNotImplementedError:
         raise _no_labels(name, column.type) from None
-    if given:
+    if given or counted:
         # A dictionary from outside may hold values that no row has, or one value twice.
         used = np.zeros(len(values), bool)
         used[codes] = True
@@ -122,6 +124,18 @@ def encode(name: str, column: Column) -> tuple[Array, Column]:
         same, values = hashed(values)
         codes = codes if len(same) == len(values) else same[codes]
     return codes, values
+
+
+def _counted_from_least(column: Column) -> tuple[Array, Column] | None:
+    """Many integers that lie close together need no hashing. Some values may have no row."""
+    if not pa.types.is_integer(column.type) or len(column) < _WORTH_A_LOOK:
+        return None
+    numbers = column.to_numpy()
+    least, greatest = int(numbers.min()), int(numbers.max())
+    if greatest - least > len(numbers) or max(-least, greatest) > 2**53:
+        return None
+    codes = numbers.astype(np.intp, copy=False)
+    return codes - least if least else codes, pa.array(np.arange(least, greatest + 1))
 
 
 def hashed(column: Column, dtype: Any = np.intp) -> tuple[Array, Column]:

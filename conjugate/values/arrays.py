@@ -22,6 +22,16 @@ def position(name: str, index: tuple[Any, ...]) -> str:
     return f"{name}[{', '.join(str(i) for i in index)}]" if index else name
 
 
+def broadcast_shapes(*shapes: Any) -> Shape:
+    """`np.broadcast_shapes`, at a fraction of its cost where they are empty or the same."""
+    common: Shape = ()
+    for shape in shapes:
+        if type(shape) is not tuple or (common and shape and shape != common):
+            return np.broadcast_shapes(*shapes)
+        common = shape or common
+    return common
+
+
 def everywhere(mask: Array) -> bool:
     """`np.all(mask)`, at a fraction of its cost on small input."""
     return bool(np.count_nonzero(mask) == mask.size if type(mask) is np.ndarray else mask)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from conjugate.values.arrays import Array, Shape
+from conjugate.values.arrays import Array, Shape, broadcast_shapes
 from conjugate.values.limits import require_room
 
 
@@ -86,7 +86,7 @@ class Value:
             for name, array in self.stored.items()
         }
         try:
-            return np.broadcast_shapes(*batches.values())
+            return broadcast_shapes(*batches.values())
         except ValueError:
             listed = ", ".join(f"{name} {shape}" for name, shape in batches.items())
             raise ValueError(f"batch shapes must broadcast, but they are: {listed}") from None

@@ -6,6 +6,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar, copy_context
+from functools import cache
 from math import prod
 from threading import Thread
 from typing import Any
@@ -27,9 +28,7 @@ def in_threads[T](work: Callable[[Any], T], parts: Sequence[Any]) -> list[T]:
     """
     if len(parts) < 2 or _in_a_thread.get():
         return list(map(work, parts))
-    # Once it has freed this much in one piece, glibc stops handing each part's temporaries back to
-    # the system, only to fault their pages in again (mallopt(3), M_MMAP_THRESHOLD).
-    np.empty(30 * 2**20, np.uint8)
+    _keep_freed_memory()
     waiting, results, errors = deque(enumerate(parts)), dict[int, T](), dict[int, Exception]()
 
     def serve() -> None:
@@ -59,6 +58,13 @@ def in_threads[T](work: Callable[[Any], T], parts: Sequence[Any]) -> list[T]:
     if errors:
         raise errors[min(errors)]
     return [results[place] for place in range(len(parts))]
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands a block's temporaries back to the system, only to fault their pages in again,
+    until it has once freed a larger piece (mallopt(3), M_MMAP_THRESHOLD). This is never touched."""
+    np.empty(16 * 2**20, np.uint8)
 
 
 def in_blocks(

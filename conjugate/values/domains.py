@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import inf
 from typing import Any, Self
 
@@ -122,9 +123,14 @@ class Code(Domain):
     integer: bool = True
     among: str = "k"
 
-    def below(self, size: int) -> Self:
+    def below(self, size: int) -> Code:
         """The codes of `size` categories."""
-        return replace(self, rule=f"be a whole number from 0 to {size - 1}", upper=size)
+        return _below(self, size)
+
+
+@lru_cache(maxsize=64)
+def _below(code: Code, size: int) -> Code:
+    return replace(code, rule=f"be a whole number from 0 to {size - 1}", upper=size)
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ every function broadcasts over the leading axes. A singular factor gives inf or 
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from conjugate.values.arrays import Array, greatest, least
+from conjugate.values.arrays import Array, broadcast_shapes, greatest, least
 
 # Multiplications for each member of a batch above which one BLAS call a member beats vectorising.
 _WORTH_A_CALL = 4096
@@ -23,7 +23,9 @@ _LONG_BATCH = 256
 _BLOCK = 8
 # Products magnify rounding by 1 over the least eigenvalue of the correlations.
 _LEAST_EIGENVALUE = 1e-4
-_DIAGONALS = np.array([[1.0], [1.0 - _LEAST_EIGENVALUE]])
+_DIAGONALS = np.array([1.0, 1.0 - _LEAST_EIGENVALUE])[:, None, None]
+# Multiplying by R⁻¹ is quicker than substitution, and as good while |R| |R⁻¹| stays below this.
+_MAX_GROWTH = 100.0
 # Within this factor of 1, squares neither overflow nor lose digits to underflow.
 _SQUARABLE = 1e140
 
@@ -43,12 +45,25 @@ def diagonal(matrix: Array) -> Array:
 def gram(factor: Array) -> Array:
     """RᵀR, exactly symmetric."""
     product = factor.mT @ factor
-    return np.where(np.tri(product.shape[-1], dtype=bool), product, product.mT)
+    return np.where(_lower(product.shape[-1]), product, product.mT)
+
+
+@lru_cache(maxsize=8)
+def _lower(d: int) -> Array:
+    return np.tri(d, dtype=bool)
 
 
 def gram_diagonal(factor: Array) -> Array:
     """The diagonal of RᵀR."""
     return np.einsum("...ij,...ij->...j", factor, factor)
+
+
+def column_lengths(factor: Array) -> Array:
+    """The root of the diagonal of RᵀR, even where that is out of range."""
+    lengths = np.sqrt(gram_diagonal(factor))
+    if lengths.size and least(lengths) > 1 / _SQUARABLE and greatest(lengths) < _SQUARABLE:
+        return lengths
+    return np.hypot.reduce(factor, axis=-2)
 
 
 def log_det(factor: Array) -> Array:
@@ -81,11 +96,16 @@ def _solve_vectors(factor: Array, vectors: Array, transposed: bool) -> Array:
     if factor.ndim == 2:
         if not vectors.size:
             return np.zeros(vectors.shape)
+        if transposed and vectors.size >= d * max(2 * d, _LONG_BATCH):
+            with np.errstate(all="ignore"):
+                inverse = _solve_vectors(factor, np.eye(d), transposed)
+                if (abs(factor).sum(axis=0) @ abs(inverse)).max() < _MAX_GROWTH:
+                    return vectors @ inverse
         # Read in Fortran's order, R is its lower triangular transpose, so nothing is rearranged.
         solved = _linalg().blas.dtrsm(1.0, factor.T, vectors.reshape(-1, d).T, 0, 1, not transposed)
         return solved.T.reshape(vectors.shape)
     batch = factor.shape[:-2]
-    solved = np.empty(np.broadcast_shapes((*batch, d), vectors.shape))
+    solved = np.empty(broadcast_shapes((*batch, d), vectors.shape))
     solved[...] = vectors
     if solved.size * d > _WORTH_A_CALL * prod(batch):
         for member in np.ndindex(batch):
@@ -104,8 +124,11 @@ def _solve_vectors(factor: Array, vectors: Array, transposed: bool) -> Array:
 
 def stack_rows(*blocks: Array) -> Array:
     """Blocks of shape `(..., n, d)` one above another, with their batch axes broadcast."""
-    batch = np.broadcast_shapes(*(block.shape[:-2] for block in blocks))
-    return np.concatenate([np.broadcast_to(b, batch + b.shape[-2:]) for b in blocks], axis=-2)
+    batches = {block.shape[:-2] for block in blocks}
+    if len(batches) > 1:
+        batch = broadcast_shapes(*batches)
+        blocks = tuple(np.broadcast_to(block, batch + block.shape[-2:]) for block in blocks)
+    return np.concatenate(blocks, axis=-2)
 
 
 def factor_of_rows(rows: Array) -> Array:
@@ -118,18 +141,18 @@ def factor_of_rows(rows: Array) -> Array:
 
 
 def factor_of_products(products: Array) -> Array | None:
-    """The factor of one matrix AᵀA, given its upper triangle. None where only QR keeps its digits.
+    """The factor of AᵀA, given its upper triangle. None if for any only QR would keep the digits.
 
     A column of zeros, such as a centred intercept, has zeros in the factor and harms nothing.
     """
-    spread = np.sqrt(abs(products.diagonal()))
+    spread = np.sqrt(abs(diagonal(products)))[..., None, :]
     scale = spread + (spread == 0)
     if not (least(scale) > 1 / _SQUARABLE and greatest(scale) < _SQUARABLE):
         return None
-    pair = np.empty((2, *products.shape))
-    pair[:] = products / scale / scale[:, None]
+    d, pair = products.shape[-1], np.empty((2, *products.shape))
+    pair[:] = products / scale / scale.mT
     # The second has a factor only if the correlations have no eigenvalue below the limit.
-    pair.reshape(2, -1)[:, :: len(scale) + 1] = _DIAGONALS
+    pair.reshape(2, -1, d * d)[..., :: d + 1] = _DIAGONALS
     try:
         return np.linalg.cholesky(pair, upper=True)[0] * spread
     except np.linalg.LinAlgError:
@@ -151,7 +174,7 @@ def add_rows(factor: Array, rows: Array) -> Array:
             return _turn_positive(_linalg().lapack.dtpqrt(0, block, factor, rows)[0])
         if (quick := _added_by_products(factor, rows)) is not None:
             return quick
-    d, batch = factor.shape[-1], np.broadcast_shapes(factor.shape[:-2], rows.shape[:-2])
+    d, batch = factor.shape[-1], broadcast_shapes(factor.shape[:-2], rows.shape[:-2])
     if prod(batch) >= _LONG_BATCH and 2 * rows.shape[-2] <= d:
         return _rotated_in(np.broadcast_to(factor, (*batch, d, d)), rows)
     if d**3 <= _WORTH_A_CALL or many or not rows.size:
@@ -198,7 +221,7 @@ def remove_rows(factor: Array, rows: Array) -> tuple[Array, Array]:
     """
     if rows.shape[-2] > rows.shape[-1]:
         rows = factor_of_rows(rows)
-    batch = np.broadcast_shapes(factor.shape[:-2], rows.shape[:-2])
+    batch = broadcast_shapes(factor.shape[:-2], rows.shape[:-2])
     factor = np.broadcast_to(factor, batch + factor.shape[-2:]).copy()
     smallest = np.ones(batch)
     for row in np.moveaxis(rows, -2, 0):
@@ -229,5 +252,5 @@ def log_det_above_identity(rows: Array) -> Array:
 
 def correlation(factor: Array) -> Array:
     """RᵀR scaled to a diagonal of exactly 1."""
-    unit = factor / np.hypot.reduce(factor, axis=-2, keepdims=True)
+    unit = factor / column_lengths(factor)[..., None, :]
     return np.where(np.eye(factor.shape[-1], dtype=bool), 1.0, gram(unit).clip(-1, 1))

@@ -31,3 +31,12 @@ def test_a_batch_of_one_prior_takes_any_statistics():
 
 def test_there_may_be_one_group():
     assert binomial.update([2], trials=6, groups=[0], n_groups=1).alpha.tolist() == [3]
+
+
+def test_groups_of_a_batch_count_their_own_rows():
+    posterior = cj.GammaPoisson.reference().update(X[[0, 1, 1]], groups=[0, 1, 1])
+    assert posterior.rate.tolist() == [[1, 1, 1], [2, 2, 2]]
+
+
+def test_a_row_without_weight_sets_no_upper_end():
+    assert cj.ParetoUniform.reference().update([0.25, 7], weights=[1, 0]).minimum == 0.25

@@ -59,8 +59,8 @@ def test_a_value_that_is_not_finite_is_named_in_any_column(family, bad):
 
 
 def test_totals_of_huge_integers_do_not_wrap_round():
-    x = np.full(2**15, 2**62)
-    assert cj.GammaPoisson.reference().update(x).shape == 2.0**77
+    for size in (2**48, 2**62):
+        assert cj.GammaPoisson.reference().update(np.full(2**15, size)).shape == size * 2.0**15
 
 
 def test_failures_stay_exact_where_the_total_of_trials_is_rounded():

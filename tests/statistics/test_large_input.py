@@ -92,3 +92,59 @@ def test_extra_memory_is_a_small_fraction_of_the_data(dtype, monkeypatch):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < 0.15 * x.nbytes
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("flaw", ["none", "outliers first", "one collinear group", "float32"])
+def test_many_groups_of_a_regression(flaw, weighted):
+    rng, n = rng_for(flaw), N // 4 + 1
+    codes = np.append(np.arange(4000), (4000 * rng.random(n - 4000) ** 4).astype(int))
+    data = 1e3 + rng.normal(size=(n, 4)) @ np.triu(np.ones((4, 4)))
+    data[:, 0] = 1
+    weights = rng.uniform(0, 2, n) * (np.arange(n) % 3 > 0) if weighted else np.ones(n)
+    if flaw == "outliers first":
+        data[:4000, 1:] += 1e6 * rng.normal(size=(4000, 3))
+        weights[:4000] *= 1e-12 if weighted else 1
+    if flaw == "one collinear group":
+        data[codes == 30, 2] = data[codes == 30, 1]
+    data = data.astype(np.float32) if flaw == "float32" else data
+    options = {"groups": codes, "weights": weights if weighted else None}
+    stats = cj.LinearRegression.reference(3).statistics(data[:, :3], data[:, 3], **options)
+    for code in [0, 1, 2, 30, 301, *range(3990, 4000)]:
+        mean, scatter = moments(data[codes == code], weights[codes == code])
+        assert stats.count[code] == pytest.approx(weights[codes == code].sum(), rel=1e-12)
+        assert_allclose(stats.mean[code], mean, rtol=1e-13)
+        assert_allclose(stats.scatter[code], scatter, rtol=0, atol=1e-12 * scatter.max())
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("n", [20, 20_000])
+def test_an_outlier_as_the_origin_costs_no_digits(unit, n):
+    # The heaviest row is the origin, however little of the whole weight it has.
+    x = unit * rng_for().normal(size=(n, 1))
+    x[0] = -unit * 1e6
+    mean, scatter = moments(x, np.ones(n))
+    stats = cj.NormalInverseWishart.reference(1).statistics(x)
+    assert_allclose([stats.mean.item(), stats.scatter.item()], [*mean, scatter], rtol=5e-14)
+
+
+def test_rows_that_differ_in_their_last_bit():
+    x = 1 + 2.0**-52 * np.array([[0], [0], [1]])
+    scatter = cj.NormalInverseWishart.reference(1).statistics(x).scatter
+    assert_allclose(scatter, 2.0**-104 * 2 / 3, rtol=1e-14)
+
+
+def test_weighted_groups_of_a_batch_equal_a_loop():
+    rng = rng_for()
+    codes = rng.permutation(np.repeat([0, 1, 2, 3], [600, 5, 7, 70]))
+    x, weights = rng.normal(size=(len(codes), 3, 2)), rng.random((len(codes), 3))
+    stats = cj.NormalInverseWishart.reference(2).statistics(x, groups=codes, weights=weights)
+    for code, member in np.ndindex(4, 3):
+        _, scatter = moments(x[codes == code, member], weights[codes == code, member])
+        assert_allclose(stats.scatter[code, member], scatter, rtol=1e-11)
+
+
+def test_few_categories_and_many_are_counted_alike():
+    codes = rng_for().integers(7, size=N)
+    few, many = (cj.DirichletCategorical.haldane(k).update(codes).alpha for k in (8, 300))
+    assert few.tolist() == many[:8].tolist() == [*np.unique(codes, return_counts=True)[1], 0]

@@ -167,3 +167,22 @@ def test_keys_with_one_posterior_each_get_its_figures():
     summary = wins(np.repeat(np.arange(5), sizes)).summary(0.9)
     # After n wins from a flat prior, the cdf is p^(n + 1).
     np.testing.assert_allclose(summary["lower"], 0.05 ** (1 / (np.array(sizes) + 1)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        ("int8", [-128, 0, 127]),
+        ("uint8", [0, 1, 2]),
+        (">i4", [5, 9, 4000]),
+        ("int64", [-(2**63), 3, 2**63 - 1]),
+        ("uint64", [2**64 - 3, 2**64 - 2, 2**64 - 1]),
+    ],
+)
+def test_many_rows_of_integer_keys(dtype, values):
+    keys = np.array(values, dtype)[np.arange(9000) % 3][::-1]
+    frame = pd.DataFrame({"key": keys, "x": 2 - np.arange(9000) % 3})
+    fitted = cj.fit(cj.GammaPoisson.reference(), frame, x="x", by="key")
+    assert {key: law.shape for key, law in fitted.items()} == {
+        key: 3000 * place for place, key in enumerate(values)
+    }

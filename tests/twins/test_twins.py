@@ -1,6 +1,7 @@
 """The twins on their own, against SciPy and mpmath."""
 
 import ctypes
+import sys
 import tempfile
 
 import arviz as az
@@ -213,3 +214,11 @@ def test_a_mixture_refuses_a_negative_share_and_unlike_data():
     other = mcmc_models.BetaBinomial(alpha=1, beta=1, x=[3, 2], trials=[5, 4])
     with pytest.raises(ValueError, match="differ in x"):
         mcmc_models.Mixture(components=[coin(), other], proportions=[0.5, 0.5])
+
+
+@pytest.mark.parametrize("parallel_from", [0, np.inf])
+def test_a_run_leaves_no_thread_state_behind(parallel_from, monkeypatch):
+    monkeypatch.setattr("mcmc_models.fitted.PARALLEL_FROM", parallel_from)
+    before = set(sys._current_exceptions())
+    coin().sample(seed=0, draws=50)
+    assert set(sys._current_exceptions()) <= before

@@ -31,7 +31,7 @@ from conjugate.distributions.special.log_gamma import (
     log_beta,
     stirling_error,
 )
-from conjugate.values import Array
+from conjugate.values import Array, everywhere
 
 type Point = tuple[Array, Array, Array, Array]
 
@@ -219,10 +219,10 @@ def _curve(t: Array, a: Array, b: Array) -> tuple[Array, Array, Array, Array, Ar
     return log_cdf, log_density, a * y - b * x, bend, bend * (y - x)
 
 
-def quick_beta_quantile(a: float, b: float, p: float) -> float | None:
+def quick_beta_quantile(a: Array, b: Array, p: float) -> Array | None:
     """SciPy's quantile for one central p, if its cdf confirms it. At a shape of 1000 it may not."""
-    smaller = min(a, b)
-    if smaller > _HUGE_SHAPE:
+    smaller = choose(a < b, a, b)
+    if not everywhere(smaller <= _HUGE_SHAPE):
         return None
-    x = float(betaincinv(a, b, p))
-    return x if x > UNDERFLOW and confirms(_from_x(a, b, x, None), p, smaller) else None
+    x = betaincinv(a, b, p)
+    return x if everywhere(x > UNDERFLOW) and confirms(_from_x(a, b, x, None), p, smaller) else None

@@ -26,7 +26,7 @@ from conjugate.distributions.special.iteration import (
     invert_log_concave,
 )
 from conjugate.distributions.special.log_gamma import HALF_LOG_2PI, deviance, stirling_error
-from conjugate.values import Array
+from conjugate.values import Array, everywhere
 
 # Past this shape SciPy cuts its series short, from 4.5 sd below the mean.
 _LARGE_SHAPE = 1e5
@@ -120,7 +120,7 @@ def _solve(upper: bool, a: Array, tail: Array) -> Array:
     return sign * invert_log_concave(curve, start, floor, log_tail, a)
 
 
-def quick_gamma_quantile(a: float, p: float) -> float | None:
+def quick_gamma_quantile(a: Array, p: float) -> Array | None:
     """SciPy's quantile for one central p, if its cdf confirms it."""
-    x = float(gammaincinv(a, p))
-    return x if x > UNDERFLOW and confirms(gammainc(a, x), p, a) else None
+    x = gammaincinv(a, p)
+    return x if everywhere(x > UNDERFLOW) and confirms(gammainc(a, x), p, a) else None

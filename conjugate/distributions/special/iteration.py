@@ -66,6 +66,6 @@ def invert_log_concave(
     return branch(done, first, again, t + step, floor, log_p, *shapes)
 
 
-def confirms(cdf: Array, p: float, shape: float) -> bool:
-    """Whether a quantile whose cdf is `cdf`, not `p`, is still right to about 1e-11."""
-    return bool(abs(cdf - p) * (1 + shape**0.5) <= 1e-11 * shape * min(p, 1 - p))
+def confirms(cdf: Array, p: float, shape: Array) -> bool:
+    """Whether quantiles whose cdf is `cdf`, not `p`, are still right to about 1e-11."""
+    return everywhere(abs(cdf - p) * (1 + shape**0.5) <= 1e-11 * shape * min(p, 1 - p))
