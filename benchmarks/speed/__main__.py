@@ -7,14 +7,13 @@ The sections `operations` and `growth` take two regular expressions, which pick 
 
 import sys
 
-from benchmarks.speed import growth, headline, operations, updates, waits
+from benchmarks.speed import growth, headline, operations, waits
 from benchmarks.speed.harness import print_table
 
 SECTIONS = {
     "headline": lambda: print_table(headline.jobs()),
     "waits": waits.print_table,
     "operations": operations.print_tables,
-    "dimensions": lambda: print_table(updates.dimensions()),
     "growth": growth.print_table,
 }
 

@@ -7,8 +7,8 @@ from statistics import median
 from benchmarks.speed.operations import chosen, measure
 
 GROWN = (
-    "array 1e7|weighted|`groups=` 1e7|`cj.fit` 1e7|log_evidence` 1e7|loo` 1e6"
-    "|Predictions `(logpdf|sample)` 1e7|Posteriors `sample` 1e6"
+    "Updates array 1e7|`groups=` 1e7|`cj.fit` 1e7|log_evidence` 1e7|loo` 1e6"
+    "|Predictions `logpdf` 1e7|Posteriors `sample` 1e6"
 )
 
 

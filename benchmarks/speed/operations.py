@@ -2,13 +2,12 @@
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from benchmarks.speed.harness import measured, peer_python, ratio, shown
 from benchmarks.speed.updates import UPDATES, is_vector
 
 LARGE = 10**7
-WIDTH = 10
 SIZES = {1: "1", 10**3: "1e3", 10**5: "1e5", 10**6: "1e6", 10**7: "1e7"}
 
 
@@ -18,7 +17,7 @@ class Operation:
 
     table: str
     name: str
-    #: Rows, draws or groups. From 1e6 it counts numbers, so that vectors get a tenth as many rows.
+    #: Rows, draws or groups. From 1e6 it counts numbers, so that vectors get fewer rows.
     size: int
     statement: str
     setup: str = ""
@@ -28,6 +27,8 @@ class Operation:
     layout: str = ""
     #: The rows of data, where `size` counts something else.
     rows: int = 0
+    #: The length of a vector. Other widths than 10 are for the families of vectors alone.
+    width: int = 10
 
     @property
     def heading(self):
@@ -45,12 +46,16 @@ TABLE = GROUPS + "frame, roles = table_of(prior, g, DATA)\n"
 # SciPy has no joint law of two unknowns to draw from, so it draws from the two marginals.
 DRAWS = MARGINALS + "each = [in_scipy(law, 'rvs') for law in laws]"
 FIGURES = (
+    "precision = post.precision if 'coef' in post.unknowns else None\n"
     "entries = [law.components() for law in laws]\n"
     # SciPy would list a whole population, or search for each circular quantile for minutes.
     "only('marked' not in post.unknowns and (N == 1 or 'direction' not in post.stored))\n"
     "each = [[in_scipy(law, m) for m in ('mean', 'std', 'interval')] for law in entries]"
 )
-SUMMARY = "[(mean(), sd(), interval(0.95)) for mean, sd, interval in each]"
+SUMMARY = (
+    "[(mean(), sd(), interval(0.95)) for mean, sd, interval in each], "
+    "precision is None or np.linalg.inv(precision)"
+)
 BATCH = "post = post.broadcast_to(N).update(DATA, groups=rng.integers(N, size=n))\n"
 
 
@@ -88,7 +93,7 @@ def scores():
     for size in (1, 1000, LARGE):
         setup = ROWS + "at = post.centre()\n"
         law = "logpdf = in_scipy(prior.likelihood(**at, **inputs), 'logpdf')"
-        peer = (setup + law, "logpdf(response).sum()")
+        peer = (setup + law, "logpdf(response).sum(), 'coef' in at and x @ at['coef']")
         statement = "prior.log_likelihood(DATA, at=at)"
         yield Operation("Scores", "`log_likelihood`", size, statement, setup, peer)
     for size in (1, 1000, LARGE):
@@ -146,13 +151,26 @@ def posteriors():
 
 
 OPERATIONS = [*updates(), *scores(), *predictions(), *posteriors()]
+AT_OTHER_WIDTHS = (
+    "Updates array|`log_likelihood` 1e7|Predictions `(logpdf|sample)` 1e7|`loo` 1e3|`summary` 1$"
+)
+OPERATIONS += [
+    replace(operation, table=f"Vectors of {width}", width=width)
+    for width in (2, 200)
+    for operation in OPERATIONS
+    if re.search(AT_OTHER_WIDTHS, f"{operation.table} {operation.heading}")
+]
 
 
 def measure(family, operation, what="seconds", *, with_peer=True):
     """Our figure and the peer's. Either is None where there is no such job."""
+    if operation.width != Operation.width and not is_vector(family):
+        return None, None
     data, arguments, (ours, theirs), call = UPDATES[family]
-    size = operation.size // (WIDTH if operation.size >= 10**6 and is_vector(family) else 1)
-    data = f"n, d = {operation.rows or size}, {WIDTH}; {data}"
+    size = operation.size // (
+        operation.width if operation.size >= 10**6 and is_vector(family) else 1
+    )
+    data = f"n, d = {operation.rows or size}, {operation.width}; {data}"
 
     def here(setup, statement):
         start = f"from benchmarks.speed.props import *\nprior = cj.{family}({ours})"
@@ -186,7 +204,7 @@ def print_tables(family_pattern="", operation_pattern=""):
     cells = {}
     for family in families:
         # In this order, a worker makes each size of data once.
-        for operation in sorted(operations, key=lambda o: o.rows or o.size):
+        for operation in sorted(operations, key=lambda o: (o.width, o.rows or o.size)):
             ours, peer = measure(family, operation)
             cell = (shown(ours) if ours else "") + (f" ({ratio(peer, ours)})" if peer else "")
             cells[family, operation] = cell
@@ -196,4 +214,5 @@ def print_tables(family_pattern="", operation_pattern=""):
         print(f"\n### {table}\n\n| Family | {' | '.join(o.heading for o in own)} |")
         print(f"|---|{'--:|' * len(own)}")
         for family in families:
-            print(f"| {family} | {' | '.join(cells[family, o] for o in own)} |")
+            if any(row := [cells[family, operation] for operation in own]):
+                print(f"| {family} | {' | '.join(row)} |")

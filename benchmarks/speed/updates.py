@@ -195,10 +195,3 @@ def update_job(family, n, d=10):
         {PEER: (f"prior = {theirs}", f"M.{call}, prior=prior)")} if call else {},
         "np.max(x)" if n > 10_000 else "",
     )
-
-
-def dimensions():
-    for family in filter(is_vector, UPDATES):
-        for d in (2, 200):
-            for n in (1, 1000, 10**7 // d):
-                yield update_job(family, n, d)

@@ -21,6 +21,7 @@ from conjugate.distributions.multivariate import (
 )
 from conjugate.values import REAL, Array, Rng, Shape, require
 from conjugate.values import triangular as tri
+from conjugate.values.blocks import THIN
 
 type Whitening = Literal["zca", "pca", "cholesky"]
 
@@ -74,8 +75,11 @@ class Elliptical(MultivariateDistribution):
         return self._standard_entropy(*self.event_shape) + 0.5 * tri.log_det(self.factor)
 
     def _weight(self) -> int:
-        # A product with the factor needs hundreds of rows to run at full speed.
-        return min(super()._weight(), 128)
+        # A product with a wide factor needs thousands of rows to run at full speed.
+        return super()._weight() if self._suits_threads() else 16
+
+    def _suits_threads(self) -> bool:
+        return bool(self.batch_shape) or self.event_shape[0] <= THIN
 
     def _normal_draws(self, shape: Shape, rng: Rng) -> Array:
         z = rng.standard_normal(shape + self.event_shape)

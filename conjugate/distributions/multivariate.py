@@ -35,7 +35,10 @@ class MultivariateDistribution(Distribution):
             law = block_of(self, self.batch_shape, index)
             return law._logpdf_of_part(block_of(x, leading, index), x)
 
-        return in_blocks(logpdf, shape, weight=self._weight())
+        return in_blocks(logpdf, shape, weight=self._weight(), threads=self._suits_threads())
+
+    def _suits_threads(self) -> bool:
+        return True
 
     def _logpdf_of_part(self, part: Array, whole: Array) -> Array:
         x = part.astype(np.float64, copy=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -34,6 +35,11 @@ class Law(Declared, ABC):
 
     @abstractmethod
     def _marginal(self, name: str) -> Any: ...
+
+    @cached_property
+    def _last_marginal(self) -> Any:
+        """Kept, so that repeated densities and draws share its constants."""
+        return self._marginal(next(reversed(list(self.unknowns))))
 
     def _conditional(self, last: Array) -> Any:
         """The law of the first of two unknowns, given the last."""
@@ -115,7 +121,7 @@ class Law(Declared, ABC):
             raise TypeError(f"{', '.join(point)} is not among the unknowns {list(self.unknowns)}")
         self.require_proper("density")
         *first, last = self.unknowns
-        total = self._marginal(last).logpdf(values[last])
+        total = self._last_marginal.logpdf(values[last])
         for name in first:
             # Outside the support there is no conditional, and any stand-in leaves the sum at -inf.
             inside = with_axes(np.asarray(total > -np.inf), len(self.unknowns[last].axes))
@@ -127,7 +133,7 @@ class Law(Declared, ABC):
     def _log_density(self, point: Point) -> Array:
         """`logpdf` at a point inside the support."""
         *first, last = self.unknowns
-        law = self._marginal(last)
+        law = self._last_marginal
         total = (law.logpdf_of_factor if self._is_matrix(last) else law.logpdf)(point[last])
         return total + sum(self._conditional(point[last]).logpdf(point[name]) for name in first)
 
@@ -149,7 +155,7 @@ class Law(Declared, ABC):
         require_room("these draws", count * prod(self.batch_shape) * each)
         generator = np.random.default_rng(rng)
         *first, last = self.unknowns
-        law = self._marginal(last)
+        law = self._last_marginal
         drawn = (law.sample_factor if self._is_matrix(last) else law.sample)(size, rng=generator)
         point = {name: self._conditional(drawn).sample(rng=generator) for name in first}
         return self._as_matrices({**point, last: drawn})

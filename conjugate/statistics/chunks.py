@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from conjugate.statistics.kernels import THIN
 from conjugate.statistics.rows import Rows
-from conjugate.values.blocks import in_threads
+from conjugate.values.blocks import THIN, in_threads
 
 #: Numbers in a chunk: its temporaries stay in the processor's cache.
 CHUNK_SIZE = 2**17
@@ -44,6 +43,7 @@ def reduce_chunks[T](rows: Rows, summarise: Callable[[Rows], T], *, in_place: bo
     # A chunk must outweigh what summarises it: a table of groups, or a square matrix.
     width = max(column.shape[-1] if column.ndim > 1 else 1 for column in rows.columns.values())
     entries = max(rows.n_groups, 1) * width
+    wanted = _IN_PLACE_CHUNK_SIZE // 2 if width > THIN and not in_place else wanted
     outweighing = (_IN_PLACE_ROWS_PER_ENTRY if in_place else _ROWS_PER_ENTRY) * entries
     count = -(-len(rows) // max(wanted * len(rows) // size, outweighing))
     # An even number suits two cores.

@@ -46,10 +46,10 @@ def by_group(summarise: Callable[..., Any], rows: Rows, x: Array, y: Array) -> d
             sizes[done] = 0
             left = np.flatnonzero((sizes > 0)[rows.groups])
             rows, x, y = replace(rows, columns={}).take(left), x[left], y[left]
-            assert rows.groups is not None
     # Gathering rows from any other layout would copy the whole array each time.
     x, y = np.ascontiguousarray(x), np.ascontiguousarray(y)
     starts = np.cumsum(sizes) - sizes
+    assert rows.groups is not None
     # NumPy sorts narrow integers by radix.
     order = np.argsort(rows.groups.astype(np.min_scalar_type(rows.n_groups)), kind="stable")
 

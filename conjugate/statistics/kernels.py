@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from conjugate.values import Array
-
-#: Up to this many columns, compiled loops beat BLAS.
-THIN = 48
+from conjugate.values.blocks import THIN
 
 
 def run(kernel: Callable[..., Any], *arguments: Any, reorder: bool = True) -> Any:

@@ -8,6 +8,7 @@ from conjugate.statistics import kernels
 from conjugate.statistics.moments import MAX_CANCELLATION
 from conjugate.statistics.rows import Rows
 from conjugate.values import Array, share, triangular, with_axes
+from conjugate.values.blocks import THIN
 
 #: Rows from which products are quicker than QR.
 MANY_ROWS = 512
@@ -24,7 +25,7 @@ def tall(d: int) -> int:
 class Products(NamedTuple):
     """The mean is `origin + offset`. Only the upper triangle of `scatter` is right."""
 
-    count: Array  # type: ignore[assignment]
+    count: Array
     origin: Array
     offset: Array
     scatter: Array
@@ -36,7 +37,7 @@ class Products(NamedTuple):
 
 
 def of_rows(rows: Rows, x: Array, y: Array, origin: Array) -> Products:
-    if rows.large and len(origin) <= kernels.THIN:
+    if rows.large and len(origin) <= THIN:
         total = kernels.run(kernels.shifted_products, x, y, rows.weights, origin, _BLOCK)
     else:
         total = kernels.shifted_products(x, y, rows.weights, origin, _BLAS_BLOCK)

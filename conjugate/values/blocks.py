@@ -17,6 +17,8 @@ from conjugate.values.arrays import Array, Shape
 
 #: Numbers in a block: its temporaries stay in the processor's cache.
 BLOCK_SIZE = 2**16
+#: Past this many columns BLAS beats loops of ours, and uses every core without our threads.
+THIN = 48
 
 _in_a_thread = ContextVar("in_a_thread", default=False)
 
@@ -68,7 +70,11 @@ def _keep_freed_memory() -> None:
 
 
 def in_blocks(
-    work: Callable[[tuple[slice, ...]], Array], shape: Shape, event: Shape = (), weight: int = 1
+    work: Callable[[tuple[slice, ...]], Array],
+    shape: Shape,
+    event: Shape = (),
+    weight: int = 1,
+    threads: bool = True,
 ) -> Array:
     """An array of shape `(*shape, *event)`, each block of which is `work(its index in shape)`.
 
@@ -87,7 +93,7 @@ def in_blocks(
     def fill(index: tuple[slice, ...]) -> None:
         result[index] = work(index)
 
-    in_threads(fill, indices)
+    list((in_threads if threads else map)(fill, indices))
     return result
 
 

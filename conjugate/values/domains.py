@@ -64,6 +64,8 @@ class Domain:
             return not values.size or bool(self.contains(values.item()))
         floating = values.dtype.kind == "f"
         unsure = floating and not finite
+        if unsure and self.lower == -inf and self.upper == inf and not self.integer:
+            return everywhere(np.isfinite(values))
         if (unsure or self.lower > -inf) and not self.contains(least(values)):
             return False
         if (unsure or self.upper < inf) and not self.contains(greatest(values)):

@@ -7,6 +7,7 @@ every function broadcasts over the leading axes. A singular factor gives inf or 
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache, lru_cache
 from math import prod
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from conjugate.values.arrays import Array, broadcast_shapes, greatest, least
+from conjugate.values.blocks import THIN
 
 # Multiplications for each member of a batch above which one BLAS call a member beats vectorising.
 _WORTH_A_CALL = 4096
@@ -35,6 +37,11 @@ def _linalg() -> Any:
     import scipy.linalg
 
     return scipy.linalg
+
+
+def _is_threaded(n: int, d: int) -> bool:
+    """Whether n rows of d are worth BLAS's threads, of which SciPy's would fight NumPy's."""
+    return n * 4 > d > THIN
 
 
 def diagonal(matrix: Array) -> Array:
@@ -101,13 +108,20 @@ def _solve_vectors(factor: Array, vectors: Array, transposed: bool) -> Array:
                 inverse = _solve_vectors(factor, np.eye(d), transposed)
                 if (abs(factor).sum(axis=0) @ abs(inverse)).max() < _MAX_GROWTH:
                     return vectors @ inverse
+        if _is_threaded(vectors.size // d, d):
+            # On an upper triangle elimination does nothing, and substitution is what is left.
+            order = slice(None, None, -1 if transposed else 1)
+            upper = factor.T[order, order] if transposed else factor
+            with suppress(np.linalg.LinAlgError):
+                solved = np.linalg.solve(upper, vectors.reshape(-1, d).T[order])
+                return solved[order].T.reshape(vectors.shape)
         # Read in Fortran's order, R is its lower triangular transpose, so nothing is rearranged.
         solved = _linalg().blas.dtrsm(1.0, factor.T, vectors.reshape(-1, d).T, 0, 1, not transposed)
         return solved.T.reshape(vectors.shape)
     batch = factor.shape[:-2]
     solved = np.empty(broadcast_shapes((*batch, d), vectors.shape))
     solved[...] = vectors
-    if solved.size * d > _WORTH_A_CALL * prod(batch):
+    if solved.size * d > _WORTH_A_CALL * prod(batch) or prod(batch) < d / 2:
         for member in np.ndindex(batch):
             own = (i if size > 1 else slice(None) for i, size in zip(member, batch, strict=True))
             index = (..., *own, slice(None))
@@ -134,6 +148,12 @@ def stack_rows(*blocks: Array) -> Array:
 def factor_of_rows(rows: Array) -> Array:
     """The factor of AᵀA, for A of shape `(..., n, d)` and any n: the R of A = QR."""
     n, d = rows.shape[-2:]
+    if rows.size and n >= d and _is_threaded(n, d):
+        with np.errstate(all="ignore"):
+            quick = factor_of_products(rows.mT @ rows)
+        # A zero may be a column that underflowed.
+        if quick is not None and diagonal(quick).all():
+            return quick
     factor = np.zeros((*rows.shape[:-2], d, d))
     if rows.size:
         factor[..., : min(n, d), :] = np.linalg.qr(rows, mode="r")
@@ -166,14 +186,9 @@ def _turn_positive(factor: Array) -> Array:
 
 def add_rows(factor: Array, rows: Array) -> Array:
     """The factor of RᵀR + AᵀA, for A of shape `(..., n, d)`. R may be singular."""
-    # Where a product is large enough for threads, SciPy's BLAS would fight NumPy's over the cores.
-    many = rows.shape[-2] * 4 > rows.shape[-1] > 48
-    if factor.ndim == rows.ndim == 2 and rows.size:
-        if not many:
-            block = min(len(factor), _BLOCK)
-            return _turn_positive(_linalg().lapack.dtpqrt(0, block, factor, rows)[0])
-        if (quick := _added_by_products(factor, rows)) is not None:
-            return quick
+    many = _is_threaded(*rows.shape[-2:])
+    if factor.ndim == rows.ndim == 2 and rows.size and not many:
+        return _turn_positive(_linalg().lapack.dtpqrt(0, min(len(factor), _BLOCK), factor, rows)[0])
     d, batch = factor.shape[-1], broadcast_shapes(factor.shape[:-2], rows.shape[:-2])
     if prod(batch) >= _LONG_BATCH and 2 * rows.shape[-2] <= d:
         return _rotated_in(np.broadcast_to(factor, (*batch, d, d)), rows)
@@ -183,13 +198,6 @@ def add_rows(factor: Array, rows: Array) -> Array:
     for member in np.ndindex(stacked.shape[:-2]):
         stacked[member][:d] = add_rows(stacked[member][:d], stacked[member][d:])
     return stacked[..., :d, :].copy()
-
-
-def _added_by_products(factor: Array, rows: Array) -> Array | None:
-    with np.errstate(all="ignore"):
-        total = factor_of_products(factor.T @ factor + rows.T @ rows)
-    # A zero may be a column that underflowed.
-    return total if total is not None and diagonal(total).all() else None
 
 
 def _rotated_in(factor: Array, rows: Array) -> Array:

@@ -358,3 +358,11 @@ def test_each_kind_of_unknown_gets_a_step_method():
 def test_usage_errors(story, arguments, error, message):
     with pytest.raises(error, match=message):
         check_model(built(story), **arguments)
+
+
+def test_a_constant_that_pymc_rounds_refutes_no_right_claim():
+    with pm.Model() as model:
+        pm.Geometric("k", p=1e-8)
+    right, wrong = ({"k": stats.nbinom(1, p, loc=1)} for p in (1e-8, 1.0001e-8))
+    assert cj.check(model, claim=right, method="density").verdict != "refuted"
+    assert cj.check(model, claim=wrong, method="density").verdict == "refuted"

@@ -16,6 +16,8 @@ from pytensor.tensor.random.type import RandomType
 from mcmc_models.evaluation import Evaluator, flatten, rebuild
 from mcmc_models.results import Tensor
 
+_LOST_DIGITS = 1e-11
+
 
 def at_values(model: Any, graphs: Sequence[Tensor], values: dict[Tensor, Tensor]) -> list[Tensor]:
     """`graphs` with the data in place of observed variables, and `values` in place of free ones."""
@@ -57,7 +59,8 @@ def require_no_randomness(terms: dict[str, Tensor]) -> None:
 def with_constants_folded(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
     """All that does not depend on `inputs`, worked out once.
 
-    Its rounding is the same at every point, so it is rightly left out of later estimates.
+    Its rounding is the same at every point, so it is left out of later estimates. What has lost
+    digits, such as log(1 - p) for a tiny p, acts as a wrong parameter, and stays in the graph.
     """
     outputs = rebuild(rebuild(outputs, flatten), _solve_rows_together)
     varying = set(inputs)
@@ -72,8 +75,12 @@ def with_constants_folded(outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -
         if isinstance(variable, pt.TensorVariable)
         and not (variable in varying or isinstance(variable, Constant))
     ]
-    numbers = Evaluator([], fixed).values() if fixed else []
-    copies = {v: pt.TensorConstant(v.type, x.copy()) for v, x in zip(fixed, numbers, strict=True)}
+    numbers, errors = Evaluator([], fixed).values_and_errors() if fixed else ([], [])
+    copies = {
+        variable: pt.TensorConstant(variable.type, value.copy())
+        for variable, value, error in zip(fixed, numbers, errors, strict=True)
+        if not _LOST_DIGITS * np.max(abs(1.0 * value), initial=0) < error.max(initial=0) < np.inf
+    }
     for node in toposort(outputs):
         if varying.intersection(node.inputs):
             clone = node.clone_with_new_inputs([copies.get(v, v) for v in node.inputs])
