@@ -87,6 +87,12 @@ def updates():
         yield Operation("Groups", "`groups=`", size, grouped, GROUPS, groupby)
         fit = "cj.fit(prior, frame, by='key', **roles)"
         yield Operation("Groups", "`cj.fit`", size, fit, TABLE, groupby)
+    file = (
+        "frame, roles = table_of(prior, rng.integers(10, size=n), DATA)\n"
+        "import tempfile; folder = tempfile.TemporaryDirectory()\n"
+        "ours, theirs = commands(prior, frame, roles, folder.name)"
+    )
+    yield Operation("Groups", "command", 10**6, "python(ours)", file, (file, "python(theirs)"))
 
 
 def scores():

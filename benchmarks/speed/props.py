@@ -1,7 +1,13 @@
 """What the timed statements start from: a family's rows, laws, and SciPy's copies of those."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 
 def rows_of(prior, *data, **covariates):
@@ -56,3 +62,23 @@ def by_hand(prior, frame):
 
 def skewed_groups(rng, n, count):
     return (count * rng.random(n) ** 4).astype(np.intp)
+
+
+def commands(prior, frame, roles, folder):
+    """`conjugate fit` on the frame as a CSV file, and a script that only groups it with pandas."""
+    path = str(Path(folder, "rows.csv"))
+    csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), path)
+    ours = ["-m", "conjugate", "fit", type(prior).__name__, path, "--by", "key", "--prior"]
+    for name, value in prior.params.items():
+        rows = np.atleast_2d(value).tolist()
+        ours.append(f"{name}={';'.join(','.join(map(str, row)) for row in rows)}")
+    for role, names in roles.items():
+        ours += [f"--{role}", *np.atleast_1d(names)]
+    script = (
+        f"import pandas; print(pandas.read_csv({path!r}, engine='pyarrow').groupby('key').sum())"
+    )
+    return ours, ["-c", script]
+
+
+def python(arguments):
+    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
