@@ -68,9 +68,10 @@ def check(
         )
     is_class = isinstance(subject, type) and issubclass(subject, Family)
     if not (is_class or isinstance(subject, Family)):
-        raise TypeError(
-            f"check takes a prior, a family's class or a PyMC model, not a {type(subject).__name__}"
-        )
+        # A twin has the name of its family, so the name alone would mislead.
+        twin = type(subject).__module__.startswith("mcmc_models.")
+        kind = "twin: pass its family from conjugate" if twin else type(subject).__name__
+        raise TypeError(f"check takes a prior, a family's class or a PyMC model, not a {kind}")
     if conditionals is not None:
         raise TypeError("conditionals= are the Gibbs steps of a PyMC model: pass the model")
     given: dict[str, Any] = {"claim": claim, "evidence": evidence, "predictive": predictive}

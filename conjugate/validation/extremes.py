@@ -23,6 +23,8 @@ from conjugate.values import Angle, Array, Domain, Rng
 _UNITS, _ALONE = 40, 30
 # A claim may loop over the rows, or build a matrix of rows by rows.
 _ROWS = 1050
+# Of n rows, none can lie more than sqrt(n) standard deviations from their mean.
+_ROWS_WITH_OUTLIER, _OUTLIER = 140, 10
 
 
 def extremes(problem: Problem, rng: Rng) -> Iterator[Problem]:
@@ -74,6 +76,17 @@ def _variants(problem: Problem, rng: Rng) -> Iterator[Callable[[], Problem]]:
     others += [] if problem.weights is None else ["weights"]
     for name, power in product(others, (-_ALONE, _ALONE)):
         yield partial(_scaled, problem, {name: power})
+    yield partial(_with_outlier, problem)
+
+
+def _with_outlier(problem: Problem) -> Problem:
+    """With one response far from the rest, which a claim must neither clip nor drop."""
+    name = problem.prior.response
+    largest = abs(problem.columns[name]).reshape(problem.n, -1).max(axis=1).argmax()
+    rest = np.arange(problem.n).repeat(_ROWS_WITH_OUTLIER // problem.n)
+    problem = problem.take(np.r_[largest, rest])
+    problem.columns[name][0] *= 2**_OUTLIER
+    return problem
 
 
 def _scalable(domains: Mapping[str, Domain]) -> list[str]:

@@ -251,6 +251,22 @@ def test_floors_caps_and_jitters_are_refuted_for_all_inputs(family, old, new, na
     np.testing.assert_allclose(again.wrong[name].actual, result.wrong[name].actual)
 
 
+@pytest.mark.parametrize("family", [cj.NormalInverseGamma, cj.GammaPoisson])
+def test_dropping_outliers_is_refuted_for_all_inputs(family):
+    def claim(prior, x):
+        return prior.update(x[abs(x - x.mean()) <= 10 * x.std()] if len(x) > 2 else x)
+
+    result = cj.check(family, claim=claim, method="density")
+    assert result.verdict == "refuted", result
+
+
+def test_a_twin_is_told_from_its_family():
+    import mcmc_models
+
+    with pytest.raises(TypeError, match="not a twin: pass its family"):
+        cj.check(mcmc_models.BetaBernoulli(alpha=1, beta=1, x=[1]))
+
+
 def test_right_algebra_that_overflows_far_from_1_is_confirmed_with_a_note():
     def evidence(prior, x):
         after = special.beta(prior.alpha + x.sum(), prior.beta + (1 - x).sum())
