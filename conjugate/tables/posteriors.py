@@ -10,11 +10,11 @@ from typing import Any, Literal
 import numpy as np
 
 from conjugate.families import Family
-from conjugate.tables.cells import arrays_of, complete_rows
-from conjugate.tables.frames import as_frame, from_table, to_table
+from conjugate.tables.cells import arrays_of
+from conjugate.tables.frames import as_frame, from_table
 from conjugate.tables.keys import Keys
 from conjugate.tables.layout import Layout, Missing, Source, checked_missing
-from conjugate.tables.streaming import State, absorb
+from conjugate.tables.streaming import State, absorb, computed, whole_table
 from conjugate.tables.summary import first_cells, summary_table
 from conjugate.tables.tally import Reading, Tally
 from conjugate.values import Array
@@ -130,13 +130,14 @@ class Posteriors(Mapping[Any, Family]):
 
         A fit without `by` also takes covariates by keyword, as its `posterior` does.
         """
+        frame, inputs = computed(frame), {role: computed(value) for role, value in inputs.items()}
         frames = [value for value in (frame, *inputs.values()) if as_frame(value) is not None]
         if not frames:
             return self.posterior.predictive(*([] if frame is None else [frame]), **inputs)
         layout, roles = self.state.layout, self.prior.inputs()
         sources = {role: own for role, own in layout.sources.items() if role in roles}
         layout = replace(layout, sources=sources, missing="raise")
-        table, _ = complete_rows(layout, to_table(as_frame(frames[0]), layout.names))
+        table = whole_table(layout, as_frame(frames[0]))
         given = {role: value for role, value in inputs.items() if value is not frames[0]}
         if not self.by:
             return self.posterior.predictive(**arrays_of(layout, table) | given)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 
 from conjugate.tables import cluster
-from conjugate.tables.cells import with_inferred_categories
+from conjugate.tables.cells import Table, arrays_of, complete_rows, with_inferred_categories
 from conjugate.tables.faults import MissingError, RowError
 from conjugate.tables.frames import as_frame, library_of, require_columns, to_table
 from conjugate.tables.layout import Layout
@@ -27,13 +27,40 @@ class State(NamedTuple):
     #: The library of the frames that were last read.
     library: str
 
+    def columns_of(self, source: Any) -> dict[str, Any] | None:
+        """A frame as `fit` reads it, with each row's key in `groups`, or None if it is no frame."""
+        if (frame := as_frame(computed(source))) is None:
+            return None
+        table = whole_table(self.layout, frame)
+        columns: dict[str, Any] = arrays_of(self.layout, table)
+        if keys := [table[name].to_pylist() for name in self.layout.by]:
+            columns["groups"] = keys[0] if len(keys) == 1 else list(zip(*keys, strict=True))
+        return columns
+
+
+def _is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
+def computed(value: Any) -> Any:
+    """A Dask collection in memory, because narwhals' own support for Dask is deprecated."""
+    return value.compute() if _is_dask(value) else value
+
+
+def whole_table(layout: Layout, frame: Any) -> Table:
+    """The complete rows of an eager or lazy frame, in memory."""
+    if isinstance(frame, nw.LazyFrame):
+        require_columns(frame.collect_schema().names(), layout.names)
+        frame = frame.select(nw.col(layout.names)).collect()
+    return complete_rows(layout, to_table(frame, layout.names))[0]
+
 
 def absorb(state: State, source: Any, *, show_progress: bool) -> State:
     """The state after the rows of a frame, or of an iterable of frames."""
     layout, tally, library = state
     # Once rows were read as codes, labels inferred later might stand for other codes.
     may_infer = not tally.rows.any()
-    if hasattr(type(source), "__dask_graph__"):
+    if _is_dask(source):
         layout, reading = cluster.read_frame(layout, source, may_infer=may_infer)
         return State(layout, Reading(0, tally).then(reading).tally(), "pandas")
     chunks = _chunks(source, layout.names)
@@ -75,6 +102,7 @@ def _chunks(source: Any, names: list[str]) -> Iterable[Any]:
         if not frame.implementation.is_polars():
             raise TypeError(_no_table("frame", source))
         lazy = frame.select(nw.col(names)).to_native()
+        # Polars marks `collect_batches` unstable, but has no stable way to stream a query.
         # The empty chunk tells the library even where there are no rows.
         return chain([lazy.clear().collect()], lazy.collect_batches())
     if isinstance(source, str | bytes | Mapping) or not isinstance(source, Iterable):

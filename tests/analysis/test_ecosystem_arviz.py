@@ -1,8 +1,11 @@
 """The DataTree has exact draws, labels, and the groups that ArviZ's own functions need."""
 
 import arviz as az
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib import pyplot
 from scipy import stats
@@ -101,3 +104,25 @@ def test_mappings_batches_and_mixtures():
 def test_bad_input(data, options, message):
     with pytest.raises(ValueError, match=message):
         cj.to_arviz(cj.BetaBernoulli(alpha=2, beta=2), *data, **options)
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pd.DataFrame,
+        pa.record_batch,
+        lambda frame: pl.from_pandas(frame).lazy(),
+        lambda frame: dd.from_pandas(frame, npartitions=2),
+    ],
+    ids=["pandas", "record batch", "lazy", "dask"],
+)
+def test_a_table_is_read_as_fit_read_it(convert):
+    frame = pd.DataFrame({"site": list("abab"), "year": [1, 1, 1, 2], "x": [1.0, np.nan, 3, 4]})
+    prior = cj.NormalNormal(mean=0, sd=3, noise_sd=1)
+    fit = cj.fit(prior, convert(frame), x="x", by=["site", "year"], missing="drop")
+    tree = cj.to_arviz(fit, convert(frame), draws=2)
+    assert list(tree.observed_data["x"].values) == [1, 3, 4]
+    last = stats.norm.logpdf(4, tree.posterior["mu"][..., 1])
+    np.testing.assert_allclose(tree.log_likelihood["x"].sel(row=2), last)
+    np.testing.assert_allclose(fit.predictive(convert(frame)).mean(), [36 / 19, 0, 36 / 19, 3.6])

@@ -35,8 +35,9 @@ def to_arviz(
 
     groups = {"posterior": {name: sampled(labelled.dims(name), drawn[name]) for name in drawn}}
     if data or covariates:
-        if len(data) == 1 and not covariates and hasattr(post, "by") and _is_table(data[0]):
-            data, covariates = _from_table(post, data[0])
+        may_be_table = len(data) == 1 and not covariates and hasattr(post, "by")
+        if may_be_table and (read := post.state.columns_of(data[0])):
+            data, covariates = tuple(read.pop(name) for name in family.observed), read
         if labelled.keys is not None:
             covariates = covariates | _group_codes(labelled.keys, covariates.get("groups"))
         seen = Observations(family, data, covariates)
@@ -69,47 +70,13 @@ def to_arviz(
     return DataTree.from_dict({name: dataset(group) for name, group in groups.items() if group})
 
 
-def _is_table(value: Any) -> bool:
-    from narwhals.dependencies import is_into_dataframe
-
-    return is_into_dataframe(value)
-
-
-def _from_table(post: Any, table: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The columns that `fit` was told to read, as a call takes them."""
-    import narwhals
-
-    frame, layout = narwhals.from_native(table, eager_only=True), post.state.layout
-    prior, columns = layout.prior, {}
-    for name in layout.names:
-        if name not in frame.columns:
-            raise ValueError(f"the table has no column {name!r}, which the fit read")
-    for role, sources in layout.sources.items():
-        parts = [
-            frame[source].to_numpy() if isinstance(source, str) else np.full(len(frame), source)
-            for source in sources
-        ]
-        columns[role] = np.column_stack(parts) if layout.is_vector(role) else parts[0]
-        if layout.labels is not None and role in prior.observed and not layout.is_vector(role):
-            columns[role] = _codes(role, layout.labels, frame[sources[0]].to_list())
-    if post.by:
-        keys = frame.select(*post.by).rows()
-        columns["groups"] = keys if len(post.by) > 1 else [key for (key,) in keys]
-    data = tuple(columns.pop(name) for name in prior.observed)
-    return data, columns
-
-
 def _group_codes(keys: list[Any], given: Any) -> dict[str, Any]:
     if given is None:
         raise TypeError("posteriors by key need each row's key in groups=")
-    return {"groups": _codes("groups", keys, given), "n_groups": len(keys)}
-
-
-def _codes(name: str, known: list[Any], given: Any) -> Array:
-    places = {label: place for place, label in enumerate(known)}
-    codes = np.array([places.get(label, -1) for label in given], dtype=np.intp)
+    places = {key: place for place, key in enumerate(keys)}
+    codes = np.array([places.get(key, -1) for key in given], dtype=np.intp)
     for row in np.flatnonzero(codes < 0):
         raise ValueError(
-            f"{name}[{row}] is {list(given)[row]!r:.60}, but must be among {known!r:.200}"
+            f"groups[{row}] is {list(given)[row]!r:.60}, but must be among {keys!r:.200}"
         )
-    return codes
+    return {"groups": codes, "n_groups": len(keys)}
