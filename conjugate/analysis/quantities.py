@@ -41,6 +41,7 @@ def marginal_of(what: str, arm: Any, unknown: str | None) -> Any:
     if not isinstance(arm, Family):
         raise TypeError(
             f"{what} is a {type(arm).__name__}, but must be a posterior or a distribution"
+            + ": pass its .marginal(name)" * hasattr(type(arm), "marginal")
         )
     if (unknown is not None or len(arm.unknowns) > 1) and unknown not in arm.unknowns:
         names = " or ".join(map(repr, arm.unknowns))
