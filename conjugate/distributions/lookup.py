@@ -113,7 +113,8 @@ def _polynomials(
     """A reader of a monotone function, by a polynomial in each of many cells.
 
     Cells are even in the coordinate that `chart` maps to and from. One is used if, at its two ends,
-    where its error is greatest, it is within `allowed(value)` of the function.
+    where its error is greatest, it is within `allowed(value)` of the function, and so are its
+    neighbours: the chart's rounding can carry a point over from them.
     """
     there, back = chart
     low, high = _bulk(there(_glimpse(x)))
@@ -123,12 +124,16 @@ def _polynomials(
     # The cells at each end stay empty, to catch whatever lies outside.
     origin, cells = low - step, np.arange(1.0, _CELLS + 2)
     nodes = exact(back(origin + step * (cells[:-1] + _NODES[:, None])))
-    edges = exact(back(origin + step * cells))
+    ends = back(origin + step * cells)
+    edges = exact(ends)
     series = np.linalg.solve(_POWERS, np.nan_to_num(nodes - nodes[0], nan=inf))
     series[-1] += nodes[0]
     errors = np.maximum(abs(series[-1] - edges[:-1]), abs(series.sum(axis=0) - edges[1:]))
     one_sign = np.sign(edges[:-1]) * np.sign(edges[1:]) >= 0
-    series[:, ~(one_sign & (errors <= np.minimum(allowed(edges[:-1]), allowed(edges[1:]))))] = nan
+    good = one_sign & (errors <= np.minimum(allowed(edges[:-1]), allowed(edges[1:])))
+    # A cell narrower than the gap between two floats would look flat.
+    good &= ends[:-1] < ends[1:]
+    series[:, np.convolve(good, np.ones(3), "same") < 3] = nan
     series = np.pad(series, ((0, 0), (1, 1)), constant_values=nan)
 
     def reader(x: Array) -> Array:

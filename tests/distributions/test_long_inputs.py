@@ -136,3 +136,21 @@ def test_interpolation_keeps_its_tolerance_and_bounds_its_work(function, share):
 def test_the_name_for_a_mass_is_pointed_out():
     with pytest.raises(AttributeError, match="pdf gives the mass"):
         d.Poisson(rate=2).pmf(1)
+
+
+def test_points_that_a_table_cannot_tell_apart_are_computed():
+    # Beside a spread of 1e200, the whole bulk of the law rounds to the edge of one cell.
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.normal(size=N // 10), 10 ** rng.uniform(0, 300, N)])
+    cauchy = d.StudentT(df=1, loc=0, scale=1)
+    assert_allclose(cauchy.cdf(x), np.arctan2(1, -x) / np.pi, rtol=1e-11)
+
+
+def test_quantiles_tell_apart_the_last_floats_below_one():
+    beyond = np.random.default_rng(0).integers(1, 1000, N) * 2.0**-53
+    assert_allclose(d.Normal(mean=0, sd=1).ppf(1 - beyond), -special.ndtri(beyond), rtol=1e-12)
+
+
+@pytest.mark.parametrize("case", [*CONTINUOUS, (d.BetaPrime, 2, 3, 1)], ids=str)
+def test_no_probabilities_have_no_quantiles(case):
+    assert build(*case).ppf([]).shape == (0,)

@@ -62,6 +62,8 @@ def invert_log_concave(
     third = (2 * square - bend1) / 6 + newton * (bend * (7 * bend1 - 6 * square) - bend2) / 24
     step = choose(size < 0.5, newton * (1 + newton * (newton * third - 0.5 * bend)), newton)
     done = (size < _LAST_STEP) | (abs(newton) < 1e-15 * abs(t))
+    if everywhere(done):
+        return t + step
     again = partial(invert_log_concave, curve, steps=steps - 1)
     return branch(done, first, again, t + step, floor, log_p, *shapes)
 
