@@ -147,7 +147,8 @@ class Family(Law):
 
     def _score(self, rows: Rows, law_given: Any, **point: Array) -> Array:
         """Each row's log density under a law that is built from the row's inputs."""
-        columns = rows.floats()
+        # A law makes its arrays read-only, so it gets views of the caller's.
+        columns = {name: column[...] for name, column in rows.floats().items()}
         law = law_given(**point, **self.inputs_of(columns))
         x, censored = columns[self.response], columns.get("censored", np.False_)
         return np.where(censored, law.logsf(x), law.logpdf(x)) if censored.any() else law.logpdf(x)

@@ -79,7 +79,8 @@ class Rows:
         if not getattr(values, "ndim", 0):
             return self.count() * values
         if self.weights is not None and self.groups is None and values.ndim > len(self.lead):
-            return np.einsum("i...,i...j->...j", self.weights, values)
+            totals = np.einsum("i...,i...j->...j", self.weights, values)
+            return totals.astype(np.float64, copy=False)
         if self.weights is not None:
             values = values * with_axes(self.weights, values.ndim - len(self.lead))
         return self._sum(values)
@@ -124,7 +125,7 @@ class Rows:
 
 def _column_sums(values: Array) -> Array:
     if len(values) == 1:
-        return np.float64(values[0])
+        return values[0].astype(np.float64)
     # Integers that cannot wrap round add faster as they are.
     whole = values.dtype == np.int64 and values.size > _WORTH_A_PASS
     if not (whole and int(values.view(np.uint64).max()) * len(values) < 2**63):

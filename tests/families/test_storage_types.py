@@ -72,3 +72,27 @@ def test_narrow_state_codes_do_not_wrap_round():
     states = np.array([99, 98, 99], dtype=np.uint8)
     counts = cj.DirichletMarkov.haldane(100).update(states[:-1], states[1:]).alpha
     assert np.argwhere(counts).tolist() == [[98, 99], [99, 98]]
+
+
+@every_family
+def test_statistics_of_one_row_do_not_follow_a_buffer_that_is_used_again(family):
+    case = changed(rows_of(case_for(family), [0]), lambda values: values[:, None] * 1.0)
+    weights = np.ones(1)
+    for options in [{}, {"weights": weights}][: 1 + family.takes_weights]:
+        for stored in call(case.prior.statistics, case, **options).stored.values():
+            for given in (*case.data, *case.covariates.values(), weights):
+                assert not np.shares_memory(stored, given)
+
+
+@every_family
+def test_scoring_leaves_the_data_writeable(family):
+    case = changed(case_for(family), lambda values: values.astype(np.float64))
+    call(case.prior.log_evidence, case)
+    assert all(given.flags.writeable for given in (*case.data, *case.covariates.values()))
+
+
+def test_weighted_counts_in_extended_precision_are_totalled_in_float64():
+    counts = np.array([[1, 2], [3, 4]], np.longdouble)
+    alpha = cj.DirichletMultinomial(alpha=[1, 1]).update(counts, weights=[1, 2]).alpha
+    assert alpha.dtype == np.float64
+    assert alpha.tolist() == [8, 11]
