@@ -47,7 +47,8 @@ def _statistics_or_infinity(family: Family, rows: Rows) -> Any:
     in_place = family.statistics_type.reads_in_place
     # A value that is not finite shows in its totals, unless a weight of 0 hides it.
     shows = (in_place or family.plain_totals) and rows.weights is None
-    return reduce_chunks(rows, partial(_statistics, family, shows), in_place=in_place)
+    of_chunk = partial(_statistics, family, shows)
+    return reduce_chunks(rows, of_chunk, in_place=in_place, products=not family.plain_totals)
 
 
 def _statistics(family: Family, finite: bool, rows: Rows) -> Any:

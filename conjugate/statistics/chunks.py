@@ -28,10 +28,13 @@ def size_of(rows: Rows) -> int:
     return sum([column.size for column in rows.columns.values()])
 
 
-def reduce_chunks[T](rows: Rows, summarise: Callable[[Rows], T], *, in_place: bool = False) -> T:
+def reduce_chunks[T](
+    rows: Rows, summarise: Callable[[Rows], T], *, in_place: bool = False, products: bool = True
+) -> T:
     """The sum of `summarise` over chunks of the rows.
 
     Chunks depend on the input alone and are added in order, so the number of cores changes no bit.
+    `products` says whether `summarise` may multiply matrices.
     """
     size = size_of(rows)
     if size <= CHUNK_SIZE:
@@ -43,16 +46,17 @@ def reduce_chunks[T](rows: Rows, summarise: Callable[[Rows], T], *, in_place: bo
     # A chunk must outweigh what summarises it: a table of groups, or a square matrix.
     width = max(column.shape[-1] if column.ndim > 1 else 1 for column in rows.columns.values())
     entries = max(rows.n_groups, 1) * width
-    wanted = _IN_PLACE_CHUNK_SIZE // 2 if width > THIN and not in_place else wanted
+    # On wide rows BLAS uses every core itself, and threads of ours would only get in its way.
+    wide = products and width > THIN
+    wanted = _IN_PLACE_CHUNK_SIZE // 2 if wide and not in_place else wanted
     outweighing = (_IN_PLACE_ROWS_PER_ENTRY if in_place else _ROWS_PER_ENTRY) * entries
     count = -(-len(rows) // max(wanted * len(rows) // size, outweighing))
     # An even number suits two cores.
-    if width <= THIN and len(rows) > 2 * _ROWS_PER_ENTRY * entries:
+    if not wide and len(rows) > 2 * _ROWS_PER_ENTRY * entries:
         count += count % 2
     length = -(-len(rows) // count)
     chunks = [rows.take(slice(start, start + length)) for start in range(0, len(rows), length)]
-    # On wide rows BLAS uses every core itself, and threads of ours would only get in its way.
-    return reduce(add, (map if width > THIN else in_threads)(summarise, chunks))
+    return reduce(add, (map if wide else in_threads)(summarise, chunks))
 
 
 def _needs_no_copy(column: Any) -> bool:

@@ -42,5 +42,4 @@ class Constancy:
             "tolerance": float(allowed[worst]),
             "points": len(residuals),
             "constant": float(self.differences[best]),
-            "constant_error": float(self.tolerances[best]),
         }

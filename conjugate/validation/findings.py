@@ -49,7 +49,6 @@ class DensityTest(Finding):
     tolerance: float = nan
     points: int = 0
     constant: float = nan
-    constant_error: float = nan
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -173,3 +173,14 @@ def test_dependent_columns_leave_the_least_squares_residual():
     X = np.column_stack([x, x[:, 0] - x[:, 1]])
     fit = cj.LinearRegression.reference(4).update(X, y)
     assert 2 * fit.scale == pytest.approx(np.linalg.lstsq(x, y)[1][0])
+
+
+def test_discounting_keeps_what_too_few_tiny_rows_have_shown():
+    prior, x = cj.NormalInverseWishart.reference(2), 1e-20 * rng_for().normal(size=(6, 2))
+    faded = prior.update(x[:2]).discount(0.5, toward=prior).update(x[2:])
+    assert_same(faded, prior.update(x, weights=[0.5, 0.5, 1, 1, 1, 1]))
+
+
+def test_large_counts_that_differ_by_rounding_are_equal():
+    sums = {"log_sum": -1e5, "total": 1e6}
+    assert cj.GammaShapeRate(count=1e6, rate_count=np.nextafter(1e6, 2e6), **sums).proper

@@ -185,3 +185,8 @@ def test_a_batch_of_mixtures_equals_a_loop(family):
 def test_the_joint_mode_of_two_unknowns_is_refused():
     with pytest.raises(NotImplementedError, match="more peaks than components"):
         cj.Mixture.of(cj.NormalInverseGamma).example().prior.mode()
+
+
+def test_remove_from_three_components():
+    prior = cj.Mixture([cj.BetaBernoulli(alpha=alpha, beta=3) for alpha in (1, 4, 9)])
+    assert_same_mixture(prior.update([1, 0, 1]).remove([1, 0, 1]), prior)

@@ -97,3 +97,9 @@ def test_errors_in_a_location_count_against_about_its_sd(family):
     for posterior in (call(case.prior.update, case), call(case.prior.update, case).broadcast_to(2)):
         sd = posterior.marginal(next(iter(family.unknowns))).sd()
         np.testing.assert_allclose(posterior._location_scale(), sd, rtol=0.5)
+
+
+def test_a_row_that_was_never_there_leaves_no_scatter():
+    posterior = cj.InverseWishartNormal(df=9, scatter=[[1]], mean=[0])
+    with pytest.raises(ValueError, match="no valid scatter would be left"):
+        posterior.remove([5])

@@ -40,3 +40,9 @@ def test_groups_of_a_batch_count_their_own_rows():
 
 def test_a_row_without_weight_sets_no_upper_end():
     assert cj.ParetoUniform.reference().update([0.25, 7], weights=[1, 0]).minimum == 0.25
+
+
+def test_one_design_serves_several_responses():
+    design, y = np.array([[1.0], [2.0]]), X * 1.0
+    posterior = cj.KnownNoiseRegression.flat(1, noise_sd=1).update(design[:, None], y)
+    np.testing.assert_allclose(posterior.mean.T, np.linalg.lstsq(design, y)[0])

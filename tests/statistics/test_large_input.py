@@ -99,6 +99,7 @@ def test_extra_memory_is_a_small_fraction_of_the_data(dtype, monkeypatch):
 def test_many_groups_of_a_regression(flaw, weighted):
     rng, n = rng_for(flaw), N // 4 + 1
     codes = np.append(np.arange(4000), (4000 * rng.random(n - 4000) ** 4).astype(int))
+    codes[-1] = 4000
     data = 1e3 + rng.normal(size=(n, 4)) @ np.triu(np.ones((4, 4)))
     data[:, 0] = 1
     weights = rng.uniform(0, 2, n) * (np.arange(n) % 3 > 0) if weighted else np.ones(n)
@@ -110,9 +111,9 @@ def test_many_groups_of_a_regression(flaw, weighted):
     data = data.astype(np.float32) if flaw == "float32" else data
     options = {"groups": codes, "weights": weights if weighted else None}
     stats = cj.LinearRegression.reference(3).statistics(data[:, :3], data[:, 3], **options)
+    assert_allclose(stats.count, np.bincount(codes, weights), rtol=1e-12)
     for code in [0, 1, 2, 30, 301, *range(3990, 4000)]:
         mean, scatter = moments(data[codes == code], weights[codes == code])
-        assert stats.count[code] == pytest.approx(weights[codes == code].sum(), rel=1e-12)
         assert_allclose(stats.mean[code], mean, rtol=1e-13)
         assert_allclose(stats.scatter[code], scatter, rtol=0, atol=1e-12 * scatter.max())
 
@@ -126,6 +127,8 @@ def test_an_outlier_as_the_origin_costs_no_digits(unit, n):
     mean, scatter = moments(x, np.ones(n))
     stats = cj.NormalInverseWishart.reference(1).statistics(x)
     assert_allclose([stats.mean.item(), stats.scatter.item()], [*mean, scatter], rtol=5e-14)
+    stats = scalar.statistics(x[:, 0])
+    assert_allclose([stats.mean, stats.squares], [*mean, scatter], rtol=5e-14)
 
 
 def test_rows_that_differ_in_their_last_bit():
