@@ -32,7 +32,9 @@ def process(command, repeats=3, cold=False):
     """Warm runs follow an untimed one. A cold run starts from empty compilation caches."""
     with TemporaryDirectory() as empty:
         caches = {"PYTENSOR_FLAGS": f"base_compiledir={empty}", "NUMBA_CACHE_DIR": empty}
-        options = {"env": os.environ | (caches if cold else {}), "cwd": gettempdir()}
+        # The peer must not find this checkout's `conjugate`.
+        path = {} if command[0] == sys.executable else {"PYTHONPATH": ""}
+        options = {"env": os.environ | path | (caches if cold else {}), "cwd": gettempdir()}
 
         def run():
             subprocess.run(command, check=True, capture_output=True, **options)

@@ -25,8 +25,9 @@ def settle():
     """Wait for BLAS threads, which spin for a moment after their last product."""
     for _ in range(100):
         before = process_time()
-        sleep(0.002)
-        if process_time() - before < 0.0005:
+        # Other threads' time is only counted at the kernel's ticks.
+        sleep(0.012)
+        if process_time() - before < 0.002:
             return
 
 
