@@ -25,7 +25,7 @@ def print_table(family_pattern="", operation_pattern=GROWN):
                     factors[operation][family] = times[operation, size] / times[operation, 10**6]
                     peak, _ = measure(family, sized, "peak_bytes", with_peer=False)
                     peaks[operation][family] = peak / 1e6
-                    print(family, operation.name, factors[operation][family], peak, file=sys.stderr)
+                    print(family, operation.name, factors[operation][family], file=sys.stderr)
     print("| Operation | Time grows by: median | most | Peak MB: median | most |")
     print("|---|--:|---|--:|---|")
     for operation in operations:

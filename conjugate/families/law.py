@@ -15,6 +15,7 @@ from conjugate.families.summary import Summary
 from conjugate.values import (
     Array,
     PositiveDefinite,
+    Rng,
     Seed,
     Shape,
     as_numbers,
@@ -44,6 +45,13 @@ class Law(Declared, ABC):
     def _conditional(self, last: Array) -> Any:
         """The law of the first of two unknowns, given the last."""
         raise NotImplementedError
+
+    def _draw_first(self, last: Array, size: int | Shape, rng: Rng) -> Array:
+        """A draw of the first unknown for each of `size` draws of the last."""
+        return self._conditional(last).sample(rng=rng)
+
+    def _logpdf_of_first(self, first: Array, last: Array) -> Array:
+        return self._conditional(last).logpdf(first)
 
     @abstractmethod
     def _centre(self) -> Point:
@@ -127,7 +135,7 @@ class Law(Declared, ABC):
             inside = with_axes(np.asarray(total > -np.inf), len(self.unknowns[last].axes))
             stand_in = np.eye(self.sizes["d"]) if self._is_matrix(last) else self._centre()[last]
             given = self._checked_point({last: np.where(inside, values[last], stand_in)})
-            total = total + self._conditional(given[last]).logpdf(values[name])
+            total = total + self._logpdf_of_first(values[name], given[last])
         return total
 
     def _log_density(self, point: Point) -> Array:
@@ -135,7 +143,7 @@ class Law(Declared, ABC):
         *first, last = self.unknowns
         law = self._last_marginal
         total = (law.logpdf_of_factor if self._is_matrix(last) else law.logpdf)(point[last])
-        return total + sum(self._conditional(point[last]).logpdf(point[name]) for name in first)
+        return total + sum(self._logpdf_of_first(point[name], point[last]) for name in first)
 
     def mode(self) -> dict[str, Array]:
         """The joint mode (the MAP estimate), by unknown."""
@@ -157,7 +165,7 @@ class Law(Declared, ABC):
         *first, last = self.unknowns
         law = self._last_marginal
         drawn = (law.sample_factor if self._is_matrix(last) else law.sample)(size, rng=generator)
-        point = {name: self._conditional(drawn).sample(rng=generator) for name in first}
+        point = {name: self._draw_first(drawn, size, generator) for name in first}
         return self._as_matrices({**point, last: drawn})
 
     def simulate(self, point: dict[str, Any], n: int, *, rng: Seed = None, **inputs: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ from conjugate.values import (
     REAL,
     Array,
     PositiveDefinite,
+    Rng,
+    Shape,
     everywhere,
     triangular,
     with_axes,
@@ -122,6 +125,23 @@ class LinearRegression(CoefficientPrior, InverseGammaPrior):
     def _conditional(self, last: Array) -> MultivariateNormal:
         factor = self._inverse_factor() * with_axes(np.sqrt(last), 2)
         return MultivariateNormal.from_stored(loc=self.mean, factor=factor)
+
+    # Scaling the coefficients spares each value of the variance a matrix of its own.
+
+    @cached_property
+    def _unit_deviation(self) -> MultivariateNormal:
+        """The law of coef - mean, given a variance of 1."""
+        zero = np.zeros(self.p)
+        return MultivariateNormal.from_stored(loc=zero, factor=self._inverse_factor())
+
+    def _draw_first(self, last: Array, size: int | Shape, rng: Rng) -> Array:
+        return self.mean + with_axes(np.sqrt(last), 1) * self._unit_deviation.sample(size, rng=rng)
+
+    def _logpdf_of_first(self, first: Array, last: Array) -> Array:
+        self._require_event("coef", first, ("p",))
+        with np.errstate(over="ignore"):
+            scaled = (first - self.mean) / with_axes(np.sqrt(last), 1)
+        return self._unit_deviation.logpdf(scaled) - self.p / 2 * np.log(last)
 
     def _centre(self) -> Point:
         return {"coef": self.mean, "variance": self.sigma2}

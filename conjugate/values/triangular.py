@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from conjugate.values.arrays import Array, broadcast_shapes, greatest, least
-from conjugate.values.blocks import THIN
+from conjugate.values.blocks import BLOCK_SIZE, THIN, in_blocks
 
 # Multiplications for each member of a batch above which one BLAS call a member beats vectorising.
 _WORTH_A_CALL = 4096
@@ -51,6 +51,13 @@ def diagonal(matrix: Array) -> Array:
 
 def gram(factor: Array) -> Array:
     """RᵀR, exactly symmetric."""
+    if factor.size > 4 * BLOCK_SIZE and factor.ndim > 2 and factor.shape[-1] <= THIN:
+        d = factor.shape[-1]
+        return in_blocks(lambda at: _gram(factor[at]), factor.shape[:-2], (d, d), weight=d * d)
+    return _gram(factor)
+
+
+def _gram(factor: Array) -> Array:
     product = factor.mT @ factor
     return np.where(_lower(product.shape[-1]), product, product.mT)
 

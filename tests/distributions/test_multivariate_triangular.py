@@ -68,3 +68,10 @@ def test_many_wide_rows_keep_the_digits_of_qr(unit, independence):
     grown = tri.add_rows(unit * tri.factor_of_rows(rows[:80]), unit * rows[80:])
     expected = abs(np.linalg.qr(rows, mode="r").diagonal())
     assert_allclose(tri.diagonal(grown) / unit, expected, rtol=1e-12 + 1e-15 / independence)
+
+
+def test_the_products_of_a_long_batch():
+    factors = np.random.default_rng(0).normal(size=(3, 20_000, 2, 3))
+    assert_allclose(
+        tri.gram(factors), np.einsum("...ki,...kj->...ij", factors, factors), atol=1e-14
+    )

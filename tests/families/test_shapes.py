@@ -1,5 +1,7 @@
 """Axes of length 1 are shared, between the prior, the columns and the weights."""
 
+import tracemalloc
+
 import numpy as np
 
 import conjugate as cj
@@ -46,3 +48,13 @@ def test_one_design_serves_several_responses():
     design, y = np.array([[1.0], [2.0]]), X * 1.0
     posterior = cj.KnownNoiseRegression.flat(1, noise_sd=1).update(design[:, None], y)
     np.testing.assert_allclose(posterior.mean.T, np.linalg.lstsq(design, y)[0])
+
+
+def test_draws_of_many_coefficients_need_no_matrix_each():
+    posterior = cj.LinearRegression(mean=np.ones(60), precision=np.eye(60), shape=3, scale=2)
+    tracemalloc.start()
+    draws = posterior.sample(50_000, rng=0)
+    posterior.logpdf(**draws)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * draws["coef"].nbytes
