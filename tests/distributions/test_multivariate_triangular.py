@@ -75,3 +75,14 @@ def test_the_products_of_a_long_batch():
     assert_allclose(
         tri.gram(factors), np.einsum("...ki,...kj->...ij", factors, factors), atol=1e-14
     )
+
+
+@pytest.mark.parametrize(("d", "n"), [(30, 300), (60, 20), (60, 300)])
+@pytest.mark.parametrize("shear", [0.01, 1.3])
+def test_many_vectors_leave_the_residual_of_substitution(d, n, shear):
+    rng = np.random.default_rng(0)
+    factor = np.eye(d) - shear * np.triu(rng.uniform(0.5, 1, (d, d)), 1)
+    for solve, matrix in ((tri.solve, factor), (tri.solve_transposed, factor.T)):
+        columns = matrix @ rng.normal(size=(d, n))
+        solved = solve(factor, columns)
+        assert (abs(matrix @ solved - columns) <= 1e-13 * abs(matrix) @ abs(solved)).all()

@@ -400,3 +400,8 @@ def test_scipys_other_kinds_of_law_are_predictives_too():
         [0, 1, 2],
         predictive=lambda prior, x: lambda trials: stats.dirichlet_multinomial([1, 3, 5], trials),
     )
+
+
+def test_a_law_so_large_that_its_points_are_placed_in_pieces():
+    prior = cj.DirichletCategorical(alpha=np.linspace(1.5, 4, 1000))
+    assert cj.check(prior, [3, 999, 3], method="density")
