@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from html import escape
-from itertools import islice
 
 import numpy as np
 
 from conjugate.values import Array, position
-from conjugate.values.text import html_table, text_table
-
-_MAX_PRINTED_ROWS = 60
+from conjugate.values.text import html_table, shortened, text_table
 
 
 class Tabular:
@@ -35,6 +32,4 @@ def table_of(header: list[str], rows: dict[str, list[Array]]) -> list[list[str]]
         for label, arrays in spread.items()
         for index in np.ndindex(arrays[0].shape)
     )
-    table = [["", *header], *islice(lines, _MAX_PRINTED_ROWS)]
-    hidden = sum(arrays[0].size for arrays in spread.values()) - _MAX_PRINTED_ROWS
-    return [*table, [f"{hidden:,} more", *[""] * len(header)]] if hidden > 0 else table
+    return shortened(["", *header], lines, sum(arrays[0].size for arrays in spread.values()))

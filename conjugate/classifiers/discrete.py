@@ -138,11 +138,8 @@ def _tallies(rows: Rows) -> Tallies:
             categories, codes = least + np.arange(span + 1), (values - least).astype(np.intp)
         else:
             categories, codes = np.unique(values, return_inverse=True)
-        assert column.groups is not None
-        codes += column.groups * len(categories)
-        cells = np.bincount(codes, column.weights, rows.n_groups * len(categories))
-        counts = cells.reshape(rows.n_groups, len(categories))
+        counts = column.tally(codes, len(categories))
         seen = np.add.reduce(counts) > 0
         tallies.categories.append(categories[seen])
-        tallies.counts.append(counts[:, seen].astype(np.float64))
+        tallies.counts.append(counts[:, seen])
     return tallies

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import log, pi
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -77,7 +77,8 @@ class InverseWishart(MultivariateDistribution):
         halves, lacking = self._bartlett
         with np.errstate(all="ignore"):
             bartlett = tri.solve_transposed(factor, self.factor.mT)
-            pivots, across = tri.diagonal(bartlett), np.where(_above(d).T, bartlett, 0.0)
+            pivots = tri.diagonal(bartlett)
+            across = np.where(tri.above_diagonal(d).T, bartlett, 0.0)
             y, log_y = pivots**2 / 2, 2 * np.log(pivots) - log(2)
             density = (
                 (log_gamma_density(halves.shape, y, log_y) + (1 + lacking / 2) * log_y).sum(axis=-1)
@@ -125,10 +126,10 @@ class InverseWishart(MultivariateDistribution):
     def _factor_draws(self, shape: Shape, rng: Rng) -> Array:
         d = self.event_shape[0]
         bartlett = np.zeros((*shape, d, d))
-        bartlett[..., _above(d)] = rng.standard_normal((*shape, d * (d - 1) // 2))
+        bartlett[..., tri.above_diagonal(d)] = rng.standard_normal((*shape, d * (d - 1) // 2))
         pivots = gamma_powers(2**0.5, self._bartlett[0].shape, 0.5, (*shape, d), rng)
         bartlett.reshape(*shape, d * d)[..., :: d + 1] = pivots
-        return np.where(_above(d).T, 0.0, tri.solve(bartlett, self.factor))
+        return np.where(tri.above_diagonal(d).T, 0.0, tri.solve(bartlett, self.factor))
 
     def _sample(self, shape: Shape, rng: Rng) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -136,11 +137,6 @@ class InverseWishart(MultivariateDistribution):
 
     def _to_scipy(self, stats: Any) -> Any:
         return stats.invwishart(float(self.df), tri.gram(self.factor))
-
-
-@lru_cache(maxsize=8)
-def _above(d: int) -> Array:
-    return ~np.tri(d, dtype=bool)
 
 
 def require_proper_df(df: Array, d: int) -> None:

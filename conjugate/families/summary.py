@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from conjugate.values import Array, position
-from conjugate.values.text import html_table, significant, text_table
-
-_MAX_PRINTED_ROWS = 60
+from conjugate.values.text import html_table, shortened, significant, text_table
 
 
 class Summary(Mapping[str, dict[str, Array]]):
@@ -41,10 +38,8 @@ class Summary(Mapping[str, dict[str, Array]]):
             for name, figures in self.items()
             for index in np.ndindex(figures["mean"].shape)
         )
-        table = [["", "mean", "sd", f"{tail:g}%", f"{100 - tail:g}%"]]
-        table += islice(rows, _MAX_PRINTED_ROWS)
-        hidden = sum(figures["mean"].size for figures in self.values()) - _MAX_PRINTED_ROWS
-        return [*table, [f"{hidden:,} more", "", "", "", ""]] if hidden > 0 else table
+        header = ["", "mean", "sd", f"{tail:g}%", f"{100 - tail:g}%"]
+        return shortened(header, rows, sum(figures["mean"].size for figures in self.values()))
 
     def __repr__(self) -> str:
         return text_table(self._table())

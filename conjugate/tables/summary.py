@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import product
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,7 +17,7 @@ from conjugate.tables.keys import hashed
 from conjugate.values import OPEN_UNIT, Array, position
 from conjugate.values.blocks import in_threads
 from conjugate.values.limits import require_room
-from conjugate.values.text import printable, significant
+from conjugate.values.text import printable, shortened, significant
 
 if TYPE_CHECKING:
     from conjugate.tables.posteriors import Posteriors
@@ -130,6 +130,5 @@ def first_cells(fitted: Posteriors, most: int = 20) -> list[list[str]]:
     """The start of the printed summary, and how much more there is."""
     width = len(entries_of(fitted))
     places = np.arange(min(-(-most // width), len(fitted)))
-    cells = list(islice(printed_cells(fitted, places, 0.95), most + 1))
-    hidden = len(fitted) * width - most
-    return [*cells, [f"{hidden:,} more", *[""] * (len(cells[0]) - 1)]] if hidden > 0 else cells
+    cells = printed_cells(fitted, places, 0.95)
+    return shortened(next(cells), cells, len(fitted) * width, most)

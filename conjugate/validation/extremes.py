@@ -141,7 +141,7 @@ def _changes_of_units(family: type[Family]) -> dict[str, dict[str, int]]:
 
     simplest = sorted(product(range(-2, 3), repeat=len(fields)), key=np.count_nonzero)
     found = {}
-    for column in _scalable({**family.observed, **family.covariates}):
+    for column in _scalable(family.columns):
         tried = ({column: 1, **dict(zip(fields, powers, strict=True))} for powers in simplest)
         if units := next(filter(only_changes_units, tried), None):
             found[column] = units

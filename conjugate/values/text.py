@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from math import ceil, isfinite, log10
 
 
@@ -15,6 +16,15 @@ def significant(mean: float, sd: float, *others: float) -> list[str]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(
+    header: list[str], rows: Iterable[list[str]], count: int, most: int = 60
+) -> list[list[str]]:
+    """The header and the first of `count` rows, then a row that says how many are left out."""
+    table = [header, *islice(rows, most)]
+    rest = [f"{count - most:,} more", *[""] * (len(header) - 1)]
+    return [*table, rest] if count > most else table
 
 
 def text_table(rows: Sequence[Sequence[str]]) -> str:

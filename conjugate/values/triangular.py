@@ -59,12 +59,13 @@ def gram(factor: Array) -> Array:
 
 def _gram(factor: Array) -> Array:
     product = factor.mT @ factor
-    return np.where(_lower(product.shape[-1]), product, product.mT)
+    return np.where(above_diagonal(product.shape[-1]), product.mT, product)
 
 
 @lru_cache(maxsize=8)
-def _lower(d: int) -> Array:
-    return np.tri(d, dtype=bool)
+def above_diagonal(d: int) -> Array:
+    """A mask of d × d, which callers share and must not change."""
+    return ~np.tri(d, dtype=bool)
 
 
 def gram_diagonal(factor: Array) -> Array:

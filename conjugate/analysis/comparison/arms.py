@@ -12,7 +12,7 @@ from conjugate.analysis.comparison.dependence import joint_source, require_indep
 from conjugate.analysis.comparison.laws import leaves
 from conjugate.analysis.labels import keyed
 from conjugate.analysis.quantities import labelled_laws
-from conjugate.distributions import Mixture, VonMises
+from conjugate.distributions import Mixture
 from conjugate.distributions.base import Distribution
 from conjugate.distributions.numeric.circular import CircularDistribution
 from conjugate.families import Family
@@ -57,7 +57,7 @@ def read_arms(given: tuple[Any, ...], unknown: str | None, component: Any, compo
         raise ValueError(f"a comparison needs 2 to {MAX_ARMS:,} arms, not {len(labels):,}")
     pieces = laws if isinstance(laws, list) else [laws]
     for law in pieces:
-        if isinstance(leaves(law)[0], VonMises | CircularDistribution):
+        if isinstance(leaves(law)[0], CircularDistribution):
             raise TypeError("angles lie on a circle, where none is greater than another")
     joint = joint_source(pieces)
     if joint is None:
