@@ -125,27 +125,34 @@ class Slice:
     def _bound(self, side: int) -> Array:
         discrete = self.unknown.discrete
         farthest = np.full_like(self.base, side * (_FARTHEST_COUNT if discrete else _FARTHEST))
-        open_ended = self._possible(farthest[None])[0]
-        inside, outside = self.base, np.where(open_ended, self.base, farthest)
         rank, unrank = (_whole, _real) if discrete else (rank_of, from_rank)
+        # Most bounds are at the end of the domain, so the numbers next to it are tried first.
+        end = rank(np.clip(self.unknown.domain[side > 0], -abs(farthest), abs(farthest)))
+        last, beyond = (
+            side * np.maximum(side * unrank(end + k), side * self.base) for k in (-side, side)
+        )
+        values, possible = self._probed(np.stack([last, beyond, farthest]))
+        open_ended, inside = possible[2], np.where(np.isfinite(values[0]), last, self.base)
+        outside = np.where(open_ended, inside, np.where(possible[1], farthest, beyond))
         elements = np.arange(len(inside))
         while (side * rank(outside) > side * rank(inside) + 1).any():
             low, high = rank(inside), rank(outside)
             stride = np.maximum(abs(high // _SECTIONS - low // _SECTIONS) - 1, 1) * side
             grid = low + stride * np.arange(_SECTIONS + 1)[:, None]
             grid = unrank(np.clip(grid, np.minimum(low, high), np.maximum(low, high)))
-            grid = np.vstack([grid, outside])
-            possible = self._possible(grid)
+            grid = np.vstack([grid[(grid != outside).any(axis=1)], outside])
+            _, possible = self._probed(grid)
             possible[0], possible[-1] = True, False
             first = possible.argmin(axis=0)
             inside, outside = grid[first - 1, elements], grid[first, elements]
         return np.where(open_ended, side * np.inf, np.where(abs(inside) < 1e-100, 0.0, inside))
 
-    def _possible(self, elements: Array) -> Array:
+    def _probed(self, elements: Array) -> tuple[Array, Array]:
+        """The log density of each element at these values, and whether they are possible."""
         # A term that is constant but for a bound has no owner, so only the whole sum shows it.
         lines = self.lines_one_by_one if self.few else self.lines
         values, errors = lines(elements, False)
-        return (values != -np.inf) | (errors != 0)
+        return values, (values != -np.inf) | (errors != 0)
 
 
 def _as_they_are(values: Array, errors: Array) -> Rounded:

@@ -12,6 +12,7 @@ from pytensor.tensor import subtensor
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.linalg import Cholesky, MatrixInverse, SolveTriangular
 from pytensor.tensor.math import Dot, Sum
+from pytensor.tensor.shape import Reshape
 
 from mcmc_models.graphs import matrices
 from mcmc_models.graphs.rebuilding import core_of, equals
@@ -57,10 +58,48 @@ def pairwise_sum(axes: tuple[int, ...] | None, terms: Array) -> Array:
 
 def indexed(rank: int, x: Array, *indices: Array) -> Array:
     """`x[indices]` at each place of a batch of `rank` axes. PyTensor would loop over them."""
+    return x[_in_batch(rank, x, indices)]
+
+
+def incremented(rank: int, x: Array, y: Array, *indices: Array) -> Array:
+    """`x` with `y` added at `indices` throughout a batch, which is the gradient of `indexed`."""
+    result = _throughout_batch(rank, x, y, *indices).copy()
+    where = _in_batch(rank, result, indices)
+    np.add.at(result, where, _padded(rank, y, where[0].ndim + x.ndim - len(where)))
+    return result
+
+
+def slice_incremented(
+    op: subtensor.IncSubtensor, rank: int, x: Array, y: Array, *ends: Array
+) -> Array:
+    """`x` with `y` added to a slice whose `ends` are the same throughout a batch."""
+    result = _throughout_batch(rank, x, y).copy()
+    where = subtensor.unflatten_index_variables([end.item() for end in ends], op.idx_list)
+    part = result[*[slice(None)] * rank, *where]
+    part += _padded(rank, y, part.ndim)
+    return result
+
+
+def reshaped(rank: int, x: Array, shapes: Array) -> Array:
+    """Each array of a batch in a new shape, which is the same for all."""
+    x = _throughout_batch(rank, x, shapes)
+    return x.reshape((*x.shape[:rank], *shapes[(0,) * rank]))
+
+
+def _throughout_batch(rank: int, x: Array, *others: Array) -> Array:
+    batch = np.broadcast_shapes(*(each.shape[:rank] for each in (x, *others)))
+    return np.broadcast_to(x, batch + x.shape[rank:])
+
+
+def _in_batch(rank: int, x: Array, indices: tuple[Array, ...]) -> tuple[Array, ...]:
     depth = max(index.ndim for index in indices)
-    own = [np.expand_dims(i, tuple(range(rank, rank + depth - i.ndim))) for i in indices]
     places: tuple[Array, ...] = np.indices(x.shape[:rank], sparse=True)
-    return x[*(place.reshape(place.shape + (1,) * (depth - rank)) for place in places), *own]
+    return tuple(_padded(rank, index, depth) for index in (*places, *indices))
+
+
+def _padded(rank: int, x: Array, ndim: int) -> Array:
+    """`x` with axes of length 1 after those of the batch, so that it has `ndim` axes."""
+    return np.expand_dims(x, tuple(range(rank, rank + ndim - x.ndim)))
 
 
 def product(left: Array, right: Array) -> Array:
@@ -81,9 +120,16 @@ def numpy_form(node: Apply[Op]) -> Callable[..., Array] | None:
         case Cholesky(lower=True):
             return matrices.cholesky
         case subtensor.AdvancedSubtensor() | subtensor.Subtensor() if core is not node.op:
-            whole = all(dtype.startswith(("int", "uint")) for dtype in dtypes[1:])
-            if whole and core.idx_list == tuple(range(len(node.inputs) - 1)):
+            if _by_leading_integers(core, dtypes[1:]):
                 return partial(indexed, node.op.batch_ndim(node))
+        case subtensor.AdvancedIncSubtensor(set_instead_of_inc=False, ignore_duplicates=False):
+            if core is not node.op and _by_leading_integers(core, dtypes[2:]):
+                return partial(incremented, node.op.batch_ndim(node))
+        case subtensor.IncSubtensor(set_instead_of_inc=False) if core is not node.op:
+            if all(all(end.type.broadcastable) for end in node.inputs[2:]):
+                return partial(slice_incremented, core, node.op.batch_ndim(node))
+        case Reshape() if core is not node.op:
+            return partial(reshaped, node.op.batch_ndim(node))
         case subtensor.AdvancedSubtensor(idx_list=(first, 0)) if first == slice(None):
             # Indexing would lay the result out by columns, which slows every later operation.
             return partial(np.take, axis=1) if dtypes[1].startswith("int") else None
@@ -99,6 +145,12 @@ def numpy_form(node: Apply[Op]) -> Callable[..., Array] | None:
         function: Callable[..., Array] = getattr(np, name)
         return function
     return _FORMS.get(type(core))
+
+
+def _by_leading_integers(op: subtensor.BaseSubtensor, dtypes: list[str]) -> bool:
+    """Whether indices of these types are integers for the first axes, with no slice or mask."""
+    whole = all(dtype.startswith(("int", "uint")) for dtype in dtypes)
+    return whole and op.idx_list == tuple(range(len(dtypes)))
 
 
 def _is_square(node: Apply[Op]) -> bool:

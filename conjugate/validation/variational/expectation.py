@@ -105,7 +105,7 @@ def _rules(density: Density, factor: Factor, state: Points, rng: Rng) -> tuple[l
         if order and at_once > 1 and members.size <= 4:
             order = min(order, int(MOST_COMBINED ** (1 / members.size) * order / _ORDERS[0]))
         own = factor.members(rng, order)
-        if own.size == 1 or at_once > 2 or (at_once == 2 and own.are_few):
+        if own.size == 1 or at_once > 2:
             return own.combined()
         return own.anchored(rng, pairs=at_once == 2)
 

@@ -43,14 +43,9 @@ class Members:
     def size(self) -> int:
         return self.weights.shape[1]
 
-    @property
-    def are_few(self) -> bool:
-        """Whether every combination of their points can be taken."""
-        return self.size == 1 or len(self.weights) ** self.size <= MOST_COMBINED
-
     def combined(self) -> Rule:
         """The rule of every combination."""
-        if not self.are_few:
+        if self.size > 1 and len(self.weights) ** self.size > MOST_COMBINED:
             raise Declined(TOO_LARGE)
         picks = np.indices([len(self.weights)] * self.size).reshape(self.size, -1).T
         return self._rule(self._at(picks), self.weights[picks, np.arange(self.size)].prod(axis=1))
@@ -60,7 +55,9 @@ class Members:
 
         Its weights follow from inclusion and exclusion over the members that are moved.
         """
-        base = self.mean or self._at(self._random_picks((), rng))
+        # The base is a draw. At an improbable one, large weights would cancel to give a tiny one.
+        shares = abs(self.weights).cumsum(axis=0)
+        base = self.mean or self._at((shares < rng.random(self.size) * shares[-1]).sum(axis=0))
         same = np.all([(x == base[name]).all(axis=-1) for name, x in self.values.items()], axis=0)
         rows, places = np.nonzero((self.weights != 0) & ~same)
         weights = self.weights[rows, places]
