@@ -56,6 +56,7 @@ def add_parser(subparsers: Any) -> None:
         metavar="A,B",
         help="name the unknowns that your steps integrate out",
     )
+    add("--factors", metavar=_REFERENCE, help="give the form of factors that have no update")
     add("--method", choices=["both", "density", "mcmc"], default="both", help=METHOD_HELP)
     add("--seed", type=int, default=0, help=SEED_HELP)
     add("--json", action="store_true", help="print the results as JSON")
@@ -64,7 +65,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    references = {key: text for key in ("inputs", *CLAIMS) if (text := getattr(arguments, key))}
+    keys = ("inputs", *CLAIMS, "factors")
+    references = {key: text for key in keys if (text := getattr(arguments, key))}
     if arguments.all and arguments.subjects:
         raise UsageError("give either the names of families or --all, but not both")
     if references and len(arguments.subjects) != 1:

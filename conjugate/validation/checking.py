@@ -31,6 +31,7 @@ def check(
     *data: Any,
     inputs: Mapping[str, Any] | None = None,
     collapsed: Collection[str] = (),
+    factors: Mapping[Any, Any] | None = None,
     method: Method = "both",
     seed: int = 0,
     **keywords: Any,
@@ -54,6 +55,9 @@ def check(
         parameters. With any domain among them, the check is for all inputs.
     collapsed
         The names of the unknowns that the steps have integrated out.
+    factors
+        `{name: example}`, for variational factors that have no update. An example is a
+        distribution of the factor's form, or a value if the factor is a point estimate.
     method
         `"density"` or `"mcmc"` runs that test alone.
     seed
@@ -123,7 +127,9 @@ def check(
     collapsed = (collapsed,) if isinstance(collapsed, str) else tuple(collapsed)
     if collapsed and not claims.keys() & {"conditionals", "metropolis"}:
         raise TypeError("collapsed= names what the steps in conditionals= or metropolis= leave out")
-    request = Request(claims, method, int(seed), collapsed=collapsed)
+    if factors is not None and not claims.keys() & {"variational", "elbo"}:
+        raise TypeError("factors= gives the form of the factors that variational= or elbo= reads")
+    request = Request(claims, method, int(seed), collapsed=collapsed, factors=factors or {})
     with checking():
         if isinstance(subject, Family) or (
             isinstance(subject, type) and issubclass(subject, Family)

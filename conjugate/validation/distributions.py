@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, roots_hermitenorm
 
 from conjugate import distributions as ours
 from conjugate.distributions.base import Distribution
@@ -211,6 +212,15 @@ class SciPyScalar(Foreign):
     def var(self) -> Array:
         return self.sd() ** 2
 
+    def entropy(self) -> Array:
+        if self.discrete:
+            return self.given.entropy()
+        # SciPy's own is NaN for a normal that is truncated on one side.
+        z, weights = roots_hermitenorm(64)
+        kept = abs(z) < 8
+        x = self.ppf(ndtr(z[kept]).reshape(-1, *[1] * len(self.batch_shape)))
+        return -np.average(self.logpdf(x), axis=0, weights=weights[kept])
+
     def interval(self, prob: float) -> tuple[Array, Array]:
         return self.ppf(0.5 - prob / 2), self.ppf(0.5 + prob / 2)
 
@@ -252,13 +262,14 @@ class Listed(Foreign):
         self.batch_shape = (len(members), *members[0].batch_shape)
 
     def __getattr__(self, method: str) -> Callable[..., Array]:
-        if method not in ("logpdf", "cdf", "mean", "sd", "var", "support", "interval"):
+        pointwise = method in ("logpdf", "cdf", "ppf")
+        if not (pointwise or method in ("mean", "sd", "var", "entropy", "support", "interval")):
             raise AttributeError(method)
         axis = -len(self.batch_shape)
 
         def each(*arguments: Array) -> Array:
             own = [arguments] * len(self.members)
-            if method in ("logpdf", "cdf"):
+            if pointwise:
                 (x, _) = np.broadcast_arrays(*arguments, np.empty(self.batch_shape))
                 own = [(column,) for column in np.moveaxis(x, axis, 0)]
             pairs = zip(self.members, own, strict=True)

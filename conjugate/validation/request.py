@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class Request:
     brief: bool = False
     #: The unknowns that are integrated out of the whole sampler, so that no step draws them.
     collapsed: tuple[str, ...] = ()
+    #: Examples that give the form of variational factors which have no update.
+    factors: Mapping[Any, Any] = field(default_factory=dict)
 
     def rng(self) -> Rng:
         return np.random.default_rng(self.seed)

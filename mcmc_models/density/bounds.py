@@ -67,11 +67,14 @@ def _bounds(density: Density, lines: list[Slice], states: Points) -> list[Array 
     ends = np.array(lines[0].bounds())
     if (np.isfinite(ends) != np.isfinite(ends[:, :1])).any():
         return []
-    if not all(np.array_equal(ends, line.bounds()) for line in lines[1:]):
-        return []
-    at_ends = repeated(taken(states, 0), {unknown.name: ends.reshape(2, *unknown.shape)})
+    # An open interval ends one float short of the domain's end, which the transform has already.
+    domain = np.reshape(unknown.domain, (2, 1))
+    closed = np.where(np.nextafter(ends, domain) == domain, domain, ends)
+    at_ends = repeated(taken(states, 0), {unknown.name: closed.reshape(2, *unknown.shape)})
     vectors = density.coordinates.vectors(at_ends)[:, density.coordinates.slices[unknown.name]]
     if not np.isfinite(vectors).any():
+        return []
+    if not all(np.array_equal(ends, line.bounds()) for line in lines[1:]):
         return []
     return [end if np.isfinite(end).all() else None for end in ends]
 

@@ -31,12 +31,16 @@ class Placement:
     #: By matrix: the Cholesky factor of each covariance, and that of each precision's inverse.
     factors: tuple[dict[Tensor, Factor], dict[Tensor, Factor]]
 
-    def log_density(self, terms: Collection[str]) -> Tensor:
-        """The sum of these terms with no Jacobian, written so that no coordinate underflows."""
+    def log_density(self, terms: Collection[str], weights: Tensor | None = None) -> Tensor:
+        """The sum of these terms with no Jacobian, written so that no coordinate underflows.
+
+        `weights` has one number for each entry of a term.
+        """
         graph = self.graph
         factors = ((f.matrix, f.inverse, f.diagonal) for own in self.factors for f in own.values())
         moving = {*self.values.values(), *chain.from_iterable(factors)}
-        total = sum(graph.plain_terms[name].sum() for name in terms if name in graph.plain_terms)
+        own = (graph.plain_terms[name] for name in terms if name in graph.plain_terms)
+        total = sum((x if weights is None else x.ravel() * weights).sum() for x in own)
         placed = {graph.unknowns[name].symbol: value for name, value in self.values.items()}
 
         def fixed(matrix: Tensor) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +12,14 @@ import numpy as np
 from conjugate.validation.exact.comparison import SAFETY
 from conjugate.validation.exact.equal import EqualTest, Known, off_by, shaped
 from conjugate.validation.exact.hints import constant_named
-from conjugate.validation.findings import Outcome, ValueTest
+from conjugate.validation.findings import VISIBLE_ERROR, Declined, Outcome, ValueTest
 from conjugate.validation.problem import Problem
 from conjugate.validation.request import Request
 from conjugate.validation.result import CheckResult
 from conjugate.validation.user_function import UserFunction, is_function
-from conjugate.validation.variational.expectation import Expectation
-from conjugate.validation.variational.trials import Factors, Trials, state_of
+from conjugate.validation.variational.expectation import IMPOSSIBLE, Expectation
+from conjugate.validation.variational.factors import Factors
+from conjugate.validation.variational.trials import Trials, state_of
 from conjugate.values import Array
 from mcmc_models.density.points import as_points
 
@@ -32,17 +34,20 @@ class _Bound(NamedTuple):
     error: float
     #: The share of the value that is the factors' entropy.
     entropy: float
-    #: Whether no expectation needed quadrature.
-    exact: bool
+    expectation: Expectation
 
 
 def judge(problem: Problem, given: Any, request: Request) -> CheckResult:
     if not is_function(given):
         raise TypeError(f"elbo is a {type(given).__name__}, but must be a function of the factors")
     function, trials = UserFunction(given, "elbo"), Trials.of(problem, request)
-    test = _test(function, trials, [_bound(trials, factors) for factors in trials.factors])
+    trials.updates.require_call((), trials.factors[0])
+    bounds = [_bound(trials, factors) for factors in trials.factors]
+    test = bounds[0].expectation.explained(_test(function, trials, bounds))
     if test.outcome is Outcome.PASSES and not request.brief:
         test = next(_far_refutations(function, trials), test)
+    if test.outcome is Outcome.REFUTES:
+        test = replace(test, reason=f"{test.reason} {trials.updates.assumed(())}".strip())
     return CheckResult.of("ELBO", "elbo", test)
 
 
@@ -52,12 +57,12 @@ def _far_refutations(function: UserFunction, trials: Trials) -> Iterator[ValueTe
         with suppress(ValueError):
             bound = _bound(trials, factors)
             # Under a very wide factor, two quadratures can miss the same mass.
-            if not (bound.exact and np.isfinite(bound.value + bound.error)):
+            if not (bound.expectation.exact and np.isfinite(bound.value + bound.error)):
                 continue
             # There the bound may be a huge number, whose last digits rounding hides.
             loose = bound._replace(error=_FAR_MARGIN * bound.error + 1e-9 * abs(bound.value))
             test = _test(function, trials, [loose])
-            faults = trials.given(factors).float_faults(function)
+            faults = trials.updates.given(factors).float_faults(function)
             if test.outcome is Outcome.REFUTES and not (test.invalid or faults):
                 yield test
 
@@ -68,11 +73,12 @@ def _test(function: UserFunction, trials: Trials, bounds: list[_Bound]) -> Value
     value, error, entropy = np.transpose([(b.value, b.error, b.entropy) for b in bounds])
 
     def evaluate(on: Problem) -> Array:
-        given = (trials.given(bound.factors, on=on) for bound in bounds)
+        given = (trials.updates.given(bound.factors, on=on) for bound in bounds)
         return np.array([shaped("elbo", each.call(function), ()) for each in given])
 
     def describe(gaps: Array, tolerances: Array, worst: int) -> str:
-        tolerance = 2 * tolerances.max() + 1e-9
+        # Within a large error, any gaps would seem to be constant.
+        tolerance = min(2 * tolerances.max() + 1e-9, VISIBLE_ERROR * (1 + abs(gaps[worst])))
         if len(bounds) == 1:
             return (
                 f"right at typical factors, and {off_by(gaps[0])} at extreme ones. Look for a "
@@ -91,8 +97,10 @@ def _test(function: UserFunction, trials: Trials, bounds: list[_Bound]) -> Value
 
 def _bound(trials: Trials, factors: Factors) -> _Bound:
     density, state, rng = trials.problem.density, state_of(factors), trials.rng
-    expectation = Expectation(density, density.terms, list(factors.values()), state, rng)
+    expectation = Expectation(trials.structure, density.terms, list(factors.values()), state, rng)
     values, errors = expectation(as_points(state))
+    if ((values == -np.inf) & (errors == 0)).any():
+        raise Declined(IMPOSSIBLE)
     entropy, again = (sum(f.entropy(rng) for f in factors.values()) for _ in range(2))
     error = SAFETY * (errors.sum() + abs(entropy - again))
-    return _Bound(factors, values.sum() + entropy, error, entropy, expectation.exact)
+    return _Bound(factors, values.sum() + entropy, error, entropy, expectation)

@@ -175,7 +175,8 @@ def error_of(truth: Any, name: str, actual: Array, difference: Array) -> float:
 class Moves:
     """One coordinate for each free number of a family, or of a member of a batch of distributions.
 
-    A change of 1 in a coordinate is an error of size 1. All members of a batch move together.
+    A change of 1 in a coordinate is an error of size 1. All members of a batch move together,
+    unless a change has the batch's axes before its coordinates.
     """
 
     def __init__(self, value: Any) -> None:
@@ -222,14 +223,15 @@ class Moves:
             x, unit, own = (
                 self.value.stored[name],
                 self._units[name],
-                np.zeros(self.entries[name].shape),
+                np.zeros(change.shape[:-1] + self.entries[name].shape),
             )
-            own[self.entries[name]] = change
+            own[..., self.entries[name]] = change
             if self.kinds[name] is Kind.MATRIX:
                 relative = np.eye(own.shape[-1]) + own + np.triu(own, 1).mT
                 stored[name] = np.linalg.cholesky(relative, upper=True) @ x
             elif isinstance(unit, tuple):
-                stored[name] = x + (unit[0].mT @ np.atleast_2d(own) @ unit[1]).reshape(x.shape)
+                own = own if self.entries[name].ndim == 2 else own[..., None, :]
+                stored[name] = x + (unit[0].mT @ own @ unit[1]).reshape(x.shape)
             else:
                 stored[name] = x + own * unit
                 if self.kinds[name] is Kind.POSITIVE and (stored[name] < 0).any():

@@ -5,6 +5,7 @@ It works in unconstrained coordinates, where a peak on a bound lies at infinity.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from scipy.special import logsumexp
 from conjugate.validation.findings import VISIBLE_ERROR
 from conjugate.values import Array
 from mcmc_models.density.density import Density
-from mcmc_models.density.points import as_points, count_of, taken
+from mcmc_models.density.points import as_points, taken
 from mcmc_models.density.unknowns import Space
 from mcmc_models.graphs.evaluation import Evaluator
 from mcmc_models.results import EPSILON, Points
@@ -45,35 +46,39 @@ class Peak:
 
 @dataclass(frozen=True)
 class Average:
-    """Some terms of a log density, to be averaged over the weighted points in `table`."""
+    """One variable's terms of a log density, to be averaged over the points in `table`."""
 
-    terms: tuple[str, ...]
+    name: str
     table: Points
+    #: Of shape (points, terms).
     weights: Array
 
 
 class Surface:
     """The log density of some continuous unknowns, and its gradient."""
 
-    def __init__(self, density: Density) -> None:
+    def __init__(self, density: Density, averages: Sequence[Average] = ()) -> None:
+        """If the density is an expectation, it is the sum of the `averages`."""
         self.density, transformation = density, density.transformation()
 
         def evaluator(terms: tuple[str, ...], table: Points) -> Evaluator:
             def build() -> Evaluator:
                 vector = pt.tensor(dtype="float64", shape=(transformation.size,))
-                value = transformation.place_vector(vector).log_density(terms)
+                weights = [pt.vector(dtype="float64")] if averages else []
+                value = transformation.place_vector(vector).log_density(terms, *weights)
                 gradient = pt.grad(value, vector, disconnected_inputs="ignore")
                 symbols = [density.graph.unknowns[name].symbol for name in table]
-                return Evaluator([vector, *symbols], [value, gradient])
+                return Evaluator([vector, *symbols, *weights], [value, gradient])
 
-            key = ("gradient", transformation, terms, *table)
+            key = ("gradient", transformation, terms, bool(averages), *table)
             return density.graph.cached(key, build).given(density.fixed)
 
-        rows = count_of(density.summed) if density.summed else 1
-        whole = Average(density.terms, density.summed, np.ones(rows))
-        self.averages: list[Average] = getattr(density.substitute, "averages", [whole])
-        self.averages = [a for a in self.averages if a.terms & density.graph.plain_terms.keys()]
-        self.evaluators = [evaluator(average.terms, average.table) for average in self.averages]
+        #: Evaluators whose results add up, each with the tables that it takes row by row.
+        self.parts = [
+            (evaluator((a.name,), a.table), [*a.table.values(), a.weights])
+            for a in averages
+            if a.name in density.graph.plain_terms
+        ] or [(evaluator(density.terms, density.summed), [*density.summed.values()])]
         self.slices = transformation.slices
         #: Which coordinates are logarithms or logits.
         self.logarithmic = np.zeros(transformation.size, dtype=bool)
@@ -97,25 +102,25 @@ class Surface:
     def __call__(self, vectors: Array) -> tuple[Array, Array]:
         """The log density and its gradient at each row of `vectors`."""
         value, gradient = np.zeros(len(vectors)), np.zeros(vectors.shape)
-        for average, evaluator in zip(self.averages, self.evaluators, strict=True):
-            shares = average.weights
-            pairs = np.indices((len(vectors), len(shares))).reshape(2, -1)
+        for evaluator, tables in self.parts:
+            pairs = np.indices((len(vectors), len(tables[0]) if tables else 1)).reshape(2, -1)
             pieces = np.array_split(pairs, 1 + pairs.size * self.density.size // _CHUNK, axis=1)
             found = [
-                evaluator.values(vectors[i], *taken(average.table, j).values())
+                evaluator.values(vectors[i], *(table[j] for table in tables))
                 for i, j in pieces
                 if len(i)
             ]
             values, slopes = (np.concatenate(each) for each in zip(*found, strict=True))
             values = np.where(np.isnan(values), -np.inf, values).reshape(len(vectors), -1)
+            slopes = slopes.reshape(*values.shape, -1)
             if self.density.summed:
                 total = logsumexp(values, axis=1)
-                shares = np.exp(values - total[:, None])
+                shares = np.exp(values - total[:, None])[..., None]
+                slopes = np.where(shares != 0, shares * slopes, 0.0)
             else:
-                total = values @ shares
-            slopes, shares = slopes.reshape(*values.shape, -1), shares[..., None]
-            value = value + total
-            gradient = gradient + np.sum(shares * slopes, 1, where=shares != 0)
+                # A negative weight turns an impossible point's -inf into +inf.
+                total = np.where(np.isinf(values) & bool(tables), -np.inf, values).sum(axis=1)
+            value, gradient = value + total, gradient + slopes.sum(axis=1)
         return np.where(np.isnan(value), -np.inf, value), gradient
 
     def clipped(self, vectors: Array, limit: float = LIMIT) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -21,7 +21,7 @@ from conjugate.validation.findings import (
     ValueTest,
     Wrong,
 )
-from conjugate.validation.optimum.climbing import HIGHER, Peak, Surface
+from conjugate.validation.optimum.climbing import HIGHER, Average, Peak, Surface
 from conjugate.validation.optimum.distance import Distance
 from conjugate.validation.problem import Problem
 from conjugate.values import Array, Rng
@@ -29,7 +29,7 @@ from mcmc_models.density.bounds import bounded
 from mcmc_models.density.density import Density
 from mcmc_models.density.enumeration import table_of
 from mcmc_models.density.points import as_points, count_of, joined, repeated, taken
-from mcmc_models.density.walk import walk
+from mcmc_models.density.walk import feasible_start, walk
 from mcmc_models.results import Points
 
 # The most joint values of discrete unknowns at each of which the others are maximised.
@@ -56,6 +56,9 @@ class MaximumTest:
     starts: int = 8
     #: Points of the posterior, where they are at hand.
     known: Points | None = None
+    #: If the density is an expectation, its averages by each of several rules. The distance
+    #: between their peaks counts as an error.
+    rules: Sequence[Sequence[Average]] = ((),)
 
     @cached_property
     def state(self) -> Points:
@@ -131,9 +134,13 @@ class MaximumTest:
     def _surface(self, held: Points) -> Surface:
         """The log density of the continuous unknowns, with the discrete ones `held` fixed."""
         states = None if held else taken(self.typical, slice(-2, None))
-        return Surface(bounded(self.density.given(held, all_terms=True), self.rng, states))
+        density = bounded(self.density.given(held, all_terms=True), self.rng, states)
+        return Surface(density, self.rules[0])
 
     def _outside(self) -> ValueTest:
+        if not np.isfinite(self._heights(self.typical)).any():
+            # This raises if the density is nowhere positive, which is no fault of the claim.
+            feasible_start(self.density, self.rng)
         reason = f"{self.whose} is outside the support, or has no density: {in_words(self.state)}."
         return ValueTest(outcome=Outcome.REFUTES, reason=reason)
 
@@ -142,6 +149,9 @@ class MaximumTest:
         distance = Distance(surface, peak, self.typical)
         truth, settled = distance.joined(distance.actual), peak.distance <= VISIBLE_ERROR
         uncertainty = peak.distance + distance(2 * np.spacing(abs(truth))).max() if settled else 0.0
+        for averages in self.rules[1:] if settled else ():
+            other = surface.state(Surface(surface.density, averages).climb(peak.vector).vector)
+            uncertainty += SAFETY * distance(distance.joined(other) - truth).max()
         test = EqualTest(
             self.problem,
             lambda problem: distance.joined(self.claim(problem)),

@@ -2,79 +2,132 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
 
-from conjugate.validation.findings import Declined
+from conjugate.validation.exact.outcomes import HIDDEN
+from conjugate.validation.findings import Declined, Finding, Outcome
 from conjugate.validation.optimum.climbing import Average
+from conjugate.validation.variational.colouring import Colouring
 from conjugate.validation.variational.factors import Factor
-from conjugate.validation.variational.members import MOST_COMBINED, TOO_LARGE, TRIALS, Members, Rule
+from conjugate.validation.variational.members import (
+    MOST_COMBINED,
+    TRIALS,
+    Rule,
+    require_small,
+)
 from conjugate.values import Array, Rng
 from mcmc_models.density.density import Density
-from mcmc_models.density.points import count_of, repeated, taken
+from mcmc_models.density.points import as_points, count_of, repeated, taken
 from mcmc_models.density.sums import Rounded
 from mcmc_models.results import EPSILON, Points
 
-# Two orders of quadrature, whose difference is taken for the error.
-_ORDERS = (64, 48)
-# How many numbers are held in memory at a time, and the most that one point may need.
-_CHUNK, _MOST_READ = 2**21, 2 * 10**7
+# Orders of quadrature. Where the integrand has a corner, any two may be alike by chance.
+_ORDERS, _QUADRATURE_MARGIN = (64, 53, 46), 4.0
+# Where they differ and are cheap, they are made this much finer.
+_FINER, _MOST_REFINED = 16, 2000
+# The relative difference of two rules that is only rounding.
+_AGREED = 1e-11
+# The number of places at which a colouring must hold.
+_VERIFICATIONS = 200
+# How many numbers are held in memory at a time.
+_CHUNK = 2**21
 
-_NO_FACTOR: Rule = {}, np.ones(1)
+INEXACT = f"the model is not conjugate in the factors, and the error of quadrature {HIDDEN}"
+IMPOSSIBLE = "the factors give a probability to values that the model rules out"
+
+_NO_FACTOR: Rule = {}, np.ones((1, 1))
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What the expectations of one model share, whatever the factors' parameters are."""
+
+    density: Density
+    #: `TRIALS` possible values of all labels. At one alone, an interaction could be switched off.
+    labels: Points
+    colourings: dict[Hashable, Colouring] = field(default_factory=dict)
 
 
 class Expectation:
     """E[log p] under `factors`, as a function of the other unknowns. It can replace a density.
 
-    Each term is averaged over the factors that it involves. That is done twice, by two rules,
+    Each term is averaged over the factors that it involves. That is done by more than one rule,
     and their difference is taken as the error. With a `name` and an `entry`, that one entry is
-    held fixed while the rest of its factor is averaged over.
+    held fixed while the rest of its factor is averaged over. It is declined if it would take too
+    long at so many `points`.
     """
 
     def __init__(
         self,
-        whole: Density,
+        structure: Structure,
         terms: Sequence[str],
         factors: Sequence[Factor],
         state: Points,
         rng: Rng,
         name: str = "",
         entry: int | None = None,
+        points: int = 1,
     ) -> None:
-        self.whole, self.name, self.entry = whole, name, entry
-        groups = dict[tuple[Factor, ...], list[str]]()
-        for term in terms:
-            own = (f for f in factors if f.stated and whole.graph.involved[term] & f.point.keys())
-            groups.setdefault(tuple(own), []).append(term)
-        joint = replace(whole, terms=tuple(terms))
-        rules = {f: _rules(joint, f, state, rng) for f in {f: None for g in groups for f in g}}
+        self.structure, self.name, self.entry, self.points = structure, name, entry, points
+        whole = structure.density
+        self.densities = {term: replace(whole, terms=(term,)) for term in terms}
+        involved = {
+            term: [f for f in factors if f.stated and whole.graph.involved[term] & f.point.keys()]
+            for term in terms
+        }
+        widths = {term: self._terms([term], as_points(state)).shape[1] for term in terms}
+        rules: dict[tuple[Factor, str], list[Rule]] = {}
         #: Whether no factor needed quadrature.
-        self.exact = all(exact for _, exact in rules.values())
-        self.averages, self.others = (
-            [
-                Average(tuple(own), *reduce(_product, (rules[f][0][i] for f in group), _NO_FACTOR))
-                for group, own in groups.items()
-            ]
-            for i in (0, 1)
-        )
-        if max(len(average.weights) for average in self.averages) * whole.size > _MOST_READ:
-            raise Declined(TOO_LARGE)
+        self.exact = True
+        for factor in factors:
+            # All its terms share one rule, so that what is not linear can cancel between them.
+            if own := [term for term in terms if factor in involved[term]]:
+                found, exact = self._rules(own, factor, state, rng)
+                self.exact, start = self.exact and exact, 0
+                for term in own:
+                    columns, start = slice(start, start + widths[term]), start + widths[term]
+                    rules[factor, term] = [
+                        (x, w if w.shape[1] == 1 else w[:, columns]) for x, w in found
+                    ]
+
+        def average(term: str, i: int) -> Average:
+            own = [rules[f, term][i % len(rules[f, term])] for f in involved[term]]
+            require_small(
+                points * widths[term] * np.prod([len(weights) for _, weights in own], dtype=float)
+            )
+            table, weights = reduce(_product, own, _NO_FACTOR)
+            return Average(term, table, np.broadcast_to(weights, (len(weights), widths[term])))
+
+        count = max(map(len, rules.values()), default=1)
+        #: The average of each variable's terms, by each rule.
+        self.rules = [[average(term, i) for term in terms] for i in range(count)]
 
     def __call__(self, points: Points) -> Rounded:
-        (values, errors), (others, _) = (
-            np.concatenate([self._average(average, points) for average in each], axis=-1)
-            for each in (self.averages, self.others)
+        (values, errors), *others = (
+            np.concatenate([self._average(a, points, rounding=i == 0) for a in averages], axis=-1)
+            for i, averages in enumerate(self.rules)
         )
-        return values, errors + np.where(
-            values == others, 0.0, np.nan_to_num(abs(values - others), nan=np.inf)
-        )
+        gaps = [np.where(values == other, 0.0, abs(values - other)) for other, _ in others]
+        gap = np.nan_to_num(np.max([np.zeros(values.shape), *gaps], axis=0), nan=np.inf)
+        if not self.exact:
+            return values, errors + _QUADRATURE_MARGIN * gap
+        # What is not linear may differ between the rules in two terms, and cancel in their sum.
+        net = abs(np.sum(values - others[0][0], axis=1)) / gap.sum(axis=1) if others else 1.0
+        return values, errors + gap * np.reshape(np.fmin(net, 1.0), (-1, 1))
 
-    def _average(self, average: Average, points: Points) -> Array:
+    def explained[T: Finding](self, test: T) -> T:
+        """The finding, but blaming the quadrature if that is what could hide an error."""
+        if self.exact or test.outcome is not Outcome.CANNOT_TELL or HIDDEN not in test.reason:
+            return test
+        return replace(test, reason=f"The test cannot tell: {INEXACT}.")
+
+    def _average(self, average: Average, points: Points, rounding: bool) -> Array:
         """The averaged terms and their errors, stacked in the shape (2, points, terms)."""
-        density, weights = replace(self.whole, terms=average.terms), average.weights[:, None]
+        density, weights = self.densities[average.name], average.weights
         step, pieces = max(_CHUNK // (len(weights) * density.size), 1), []
         for start in range(0, count_of(points), step):
             own = taken(points, slice(start, start + step))
@@ -82,68 +135,88 @@ class Expectation:
             held, averaged = taken(own, pairs[0]), taken(average.table, pairs[1])
             if self.name in averaged:
                 averaged[self.name][:, self.entry] = held[self.name][:, self.entry]
-            both = held | averaged
-            found = density(both, lambda *terms: terms, rounding=False)
-            values, errors = (x.reshape(count_of(own), len(weights), -1) for x in found)
-            impossible = ((values == -np.inf) & (errors == 0)).any(axis=1)
+            both, shape = held | averaged, (count_of(own), *weights.shape)
+            values, errors = (x.reshape(shape) for x in density(both, _as_they_are, False))
+            impossible = (values == -np.inf) & (errors == 0)
+            if rounding:
+                # Rounding is costly to measure, so one row stands for all. If a row seems to be
+                # impossible it is that one, as a probability may only have rounded to 0.
+                rows = np.argmax(
+                    impossible.any(axis=2) + 0.1 * np.tanh(abs(weights).sum(1)), axis=1
+                )
+                probed = taken(both, np.arange(len(rows)) * len(weights) + rows)
+                errors = np.maximum(errors, density(probed, _as_they_are)[1][:, None])
+                impossible &= errors == 0
             value, error = (weights * values).sum(axis=1), (abs(weights) * errors).sum(axis=1)
             error = np.where(np.isfinite(value), 2 * error + EPSILON * abs(value), np.inf)
+            impossible = impossible.any(axis=1)
             pieces.append([np.where(impossible, -np.inf, value), np.where(impossible, 0.0, error)])
         return np.concatenate(pieces, axis=1)
 
+    def _terms(self, names: Sequence[str], points: Points) -> Array:
+        """The terms of some variables, as (points, terms)."""
+        return np.hstack([self.densities[name](points, _as_they_are, False)[0] for name in names])
 
-def _rules(density: Density, factor: Factor, state: Points, rng: Rng) -> tuple[list[Rule], bool]:
-    """Return two rules for a factor, and whether they are exact.
+    def _rules(
+        self, names: list[str], factor: Factor, state: Points, rng: Rng
+    ) -> tuple[list[Rule], bool]:
+        """Return rules for a factor in the terms of some variables, and whether they are exact.
 
-    Two random rules that match the factor's sufficient statistics agree only if log p is linear
-    in those statistics, and are then exact. If they disagree, quadrature rules replace them.
-    """
-    members = factor.members(rng)
-    at_once = _most_that_interact(density, members, state, rng)
+        Two random rules that match the factor's sufficient statistics agree only if log p is
+        linear in those statistics, and are then exact. If not, quadrature rules replace them.
+        """
+        members, labels = factor.members(rng).shuffled(rng), self.structure.labels
 
-    def rule(order: int = 0) -> Rule:
-        if order and at_once > 1 and members.size <= 4:
-            order = min(order, int(MOST_COMBINED ** (1 / members.size) * order / _ORDERS[0]))
-        own = factor.members(rng, order)
-        if own.size == 1 or at_once > 2:
-            return own.combined()
-        return own.anchored(rng, pairs=at_once == 2)
+        def terms_at(picks: Array, settings: Array) -> Array:
+            points = taken(labels, settings % TRIALS) | members.points(picks)
+            return self._terms(names, repeated(state, points))
 
-    rules = [rule(), rule()]
-    terms = [w * density(repeated(state, x), rounding=False)[0] for x, w in rules]
-    gap = abs(terms[0].sum() - terms[1].sum()) / (1 + abs(terms[0]).sum())
-    if gap <= 1e-11:
-        return rules, True
-    try:
-        return [rule(order) for order in _ORDERS], False
-    except Declined:
-        # So small a gap is the rounding of the weights, and counts in the error.
-        if gap <= 1e-8:
-            return rules, False
-        raise
+        def log_density(points: Points) -> Array:
+            return self._terms(names, repeated(state, labels | points)).sum(axis=1)
+
+        known, key = self.structure.colourings, (*factor.point, members.size, *names)
+        if key not in known:
+            known[key] = Colouring.of(members.varied_picks(_VERIFICATIONS, rng), terms_at, rng)
+        colouring, colours = known[key], len(known[key].owners)
+        at_once = members.most_that_interact(colours, log_density, rng)
+
+        def rule(order: int = 0, wide: bool = False) -> Rule:
+            if order and at_once > 1 and colours <= 4:
+                order = min(order, int(MOST_COMBINED ** (1 / colours) * order / _ORDERS[0]))
+            own = factor.members(rng, order, wide).shuffled(rng)
+            if colours == 1 or at_once > 2:
+                return own.combined(colouring, rng)
+            return own.anchored(colouring, rng, pairs=at_once == 2)
+
+        def gap_of(rules: list[Rule]) -> float:
+            require_small(self.points * len(rules[0][1]) * width)
+            terms = [
+                np.nan_to_num(w * self._terms(names, repeated(state, x)), posinf=0, neginf=0)
+                for x, w in rules
+            ]
+            return float(np.ptp([x.sum() for x in terms]) / (1 + abs(terms[0]).sum()))
+
+        width, rules = self._terms(names, as_points(state)).size, [rule(), rule(wide=True)]
+        if (gap := gap_of(rules)) <= _AGREED:
+            return rules, True
+        try:
+            rules = [rule(order) for order in _ORDERS]
+        except Declined:
+            # So small a gap is the rounding of the weights, and counts in the error.
+            if gap <= 1e-8:
+                return rules, False
+            raise
+        refinable = at_once == 1 and not factor.distribution.event_shape
+        if refinable and len(rules[0][1]) * width <= _MOST_REFINED and gap_of(rules) > _AGREED:
+            rules = [rule(_FINER * order) for order in _ORDERS]
+        return rules, False
 
 
-def _most_that_interact(density: Density, members: Members, state: Points, rng: Rng) -> int:
-    """How many members of a batch meet in one term of the log density: 1, 2, or 3 for more."""
-    # One value of the other labels could switch an interaction off, so they vary too.
-    labels = {
-        name: rng.integers(unknown.labels, size=(TRIALS, *unknown.shape)).astype(unknown.dtype)
-        for name, unknown in density.unknowns.items()
-        if unknown.labels
-    }
-
-    def log_density(points: Points) -> Array:
-        return density(repeated(state, labels | points), rounding=False)[0]
-
-    for count in (1, 2):
-        if members.size == count or not members.interact(count + 1, log_density, rng):
-            return count
-    return 3
+def _as_they_are(values: Array, errors: Array) -> Rounded:
+    return values, errors
 
 
 def _product(first: Rule, second: Rule) -> Rule:
     """The rule for two independent factors, which has every pair of their points."""
-    if len(first[1]) * len(second[1]) > _MOST_READ / 10:
-        raise Declined(TOO_LARGE)
     i, j = np.indices((len(first[1]), len(second[1]))).reshape(2, -1)
     return taken(first[0], i) | taken(second[0], j), first[1][i] * second[1][j]
