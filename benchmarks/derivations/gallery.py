@@ -1,6 +1,6 @@
-"""Are published derivations confirmed and their errors found, and how often do draws err?
+"""Are published derivations confirmed and their errors found?
 
-Run: python -m benchmarks.derivations.gallery [seeds] [runs of the paired test]
+Run: python -m benchmarks.derivations.gallery [seeds]
 """
 
 import runpy
@@ -12,8 +12,6 @@ from time import process_time
 import numpy as np
 
 import conjugate as cj
-from conjugate.validation.findings import FALSE_REFUTATION_RATE
-from conjugate.validation.sampler.paired import changes_of, paired_test
 
 FOLDER = Path(__file__).resolve().parents[2] / "examples" / "derivations"
 
@@ -38,36 +36,6 @@ def gallery(seeds, rng):
             print(f"| {file.stem} | {cells} | {max(times):.1f} |", flush=True)
 
 
-def independent(x, rng):
-    return rng.random(x.shape)
-
-
-def sticky(x, rng):
-    return np.where(rng.random(x.shape) < 0.98, x, rng.random(x.shape))
-
-
-def rotating(x, rng):
-    """Not reversible: most steps are small and upwards, and a few are long and downwards."""
-    return (x + 0.02) % 1
-
-
-def false_refutations(runs, rng):
-    """The test of draws and sweeps, on transitions that leave a uniform distribution as it is."""
-    print("\n| Transition | Runs | Run again | Refuted |\n|---|--:|--:|--:|")
-    for transition in (independent, sticky, rotating):
-
-        def run(count, transition=transition):
-            x = rng.random((count, 2))
-            return changes_of({"x": x}, {"x": transition(x, rng)}, rng)
-
-        tests = [paired_test(run, 2000, FALSE_REFUTATION_RATE) for _ in range(runs)]
-        again, refuted = sum(t.runs > 1 for t in tests), sum(t.outcome != "passes" for t in tests)
-        print(f"| {transition.__name__} | {runs:,} | {again} | {refuted} |", flush=True)
-
-
 if __name__ == "__main__":
-    seeds, runs = map(int, sys.argv[1:] or (3, 10_000))
     print(f"Seed {(seed := secrets.randbits(32))}\n")
-    generator = np.random.default_rng(seed)
-    gallery(seeds, generator)
-    false_refutations(runs, generator)
+    gallery(int(sys.argv[1]) if sys.argv[1:] else 3, np.random.default_rng(seed))
