@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from math import prod
 
 import numpy as np
-import pymc as pm
 
 from conjugate.families import Family, NormalInverseGamma, NormalInverseWishart
 from conjugate.validation.answers import Answer, Reader
@@ -39,7 +38,7 @@ class StatedJoint(StatedFamily):
             )
         super().__init__(family, own)
         *_, self.scale = own.values()
-        self.inverted = isinstance(self.scale.rv.owner.op, pm.Wishart | pm.Gamma | pm.Exponential)
+        self.inverted = self.scale.precision
 
     def converted(self, points: Points) -> Points:
         """From the model's scale to the family's, or back."""

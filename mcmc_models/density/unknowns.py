@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from math import prod
 
 import numpy as np
 import pymc as pm
 import pytensor.scalar as ps
+import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.distributions.continuous import PositiveContinuous, UnitContinuous
 from pymc.logprob.abstract import MeasurableOp
@@ -92,6 +94,11 @@ class Unknown:
         return type(self.transform) is type(transforms.circular)
 
     @property
+    def precision(self) -> bool:
+        """Whether, as a scale, it has the prior that is usual for a precision."""
+        return isinstance(self.rv.owner.op, pm.Wishart | pm.Gamma | pm.Exponential)
+
+    @property
     def normalised(self) -> bool:
         """Whether its prior's log density includes a normalising constant."""
         without = isinstance(self.rv.owner.op, pm.Flat | pm.HalfFlat | pm.CAR | pm.ICAR)
@@ -108,7 +115,7 @@ class Unknown:
         ranks = {Space.SIMPLEX: 1, Space.POSITIVE_DEFINITE: 2, Space.OTHER: len(self.shape)}
         return ranks.get(self.space, 0)
 
-    @property
+    @cached_property
     def domain(self) -> tuple[float, float]:
         """The natural bounds of its kind of quantity, without any from truncation or the data."""
         op, first = self.rv.owner.op, type(_links(self.transform)[0]) if self.transform else None
@@ -119,6 +126,11 @@ class Unknown:
             return 0.0, 1.0
         if isinstance(op, PositiveContinuous | pm.Pareto) or first is type(transforms.log):
             return 0.0, np.inf
+        if isinstance(op, pm.Uniform) and not self.circular:
+            # Uniform(0, 1) is Beta(1, 1). Any other bound but a lower one of 0 is a truncation.
+            lower, upper = map(_constant, op.dist_params(self.rv.owner))
+            if lower == 0:
+                return 0.0, 1.0 if upper == 1 else np.inf
         return (-np.pi, np.pi) if self.circular else (-np.inf, np.inf)
 
     @property
@@ -127,6 +139,12 @@ class Unknown:
         if isinstance(self.rv.owner.op, UnitContinuous | PositiveContinuous):
             return self.transform not in (None, transforms.log, transforms.logodds)
         return self.space is Space.REAL and self.transform is not None and not self.circular
+
+
+def _constant(parameter: Tensor) -> float:
+    """The one number that is written for all of a parameter's entries, or else NaN."""
+    found = pt.get_underlying_scalar_constant_value(parameter, raise_not_constant=False)
+    return np.nan if isinstance(found, pt.TensorVariable) else float(found)
 
 
 def _links(transform: Transform) -> list[Transform]:
@@ -138,7 +156,7 @@ def _space(rv: Tensor, transform: Transform | None) -> Space:
         raise UnsupportedModelError(f"{rv.name} has the dtype {rv.dtype}, which is not supported")
     if not rv.dtype.startswith("float"):
         return Space.INTEGER
-    if _has_point_masses(rv):
+    if has_point_masses(rv):
         raise UnsupportedModelError(
             f"{rv.name} has point masses, as a censored or a hurdle variable does, so PyMC's log "
             "density for it is not a density. Write the choice of a mass as a discrete unknown"
@@ -160,7 +178,7 @@ def _space(rv: Tensor, transform: Transform | None) -> Space:
     return spaces[0] or Space.OTHER
 
 
-def _has_point_masses(rv: Tensor) -> bool:
+def has_point_masses(rv: Tensor) -> bool:
     """Whether a variable of floats is made by clipping or rounding, or from counts alone."""
     op = rv.owner.op
     if isinstance(op, pm.Censored | pm.DiracDelta) or "Hurdle" in type(op).__name__:
@@ -168,7 +186,7 @@ def _has_point_masses(rv: Tensor) -> bool:
     # The components of a mixture or of a truncation have no name, unlike other unknowns.
     inputs = [x for x in rv.owner.inputs if x.owner and x.name is None]
     components = [x for x in inputs if isinstance(x.owner.op, MeasurableOp)]
-    if isinstance(op, pm.Mixture | pm.Truncated) and any(map(_has_point_masses, components)):
+    if isinstance(op, pm.Mixture | pm.Truncated) and any(map(has_point_masses, components)):
         return True
     if not getattr(op, "inline_logprob", False):
         return False

@@ -8,14 +8,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pymc as pm
 
 from conjugate.validation.answers import epsilon_of
 from conjugate.validation.exact.comparison import Comparison
 from conjugate.validation.exact.constancy import Constancy
 from conjugate.validation.exact.diagnosis import Error, errors_in
-from conjugate.validation.exact.hints import significant
-from conjugate.validation.exact.outcomes import NOT_A_FUNCTION, agreeing, by_density, by_parameters
+from conjugate.validation.exact.outcomes import (
+    NOT_A_FUNCTION,
+    agreeing,
+    by_density,
+    by_parameters,
+    unstable,
+)
 from conjugate.validation.exact.probes import probes
 from conjugate.validation.exact.proportional import PLAIN_DRIFT, Truth
 from conjugate.validation.findings import TOLERANCE, DensityTest, Outcome
@@ -28,8 +32,9 @@ from conjugate.validation.stated import Bounds, Claimed, just_inside
 from conjugate.validation.user_function import OUT_OF_RANGE, ClaimError, UserFunction, float_faults
 from conjugate.values import Array, Rng
 from mcmc_models.density.density import Density
-from mcmc_models.density.points import as_points, count_of, joined, taken
-from mcmc_models.density.slices import Slice, from_rank, rank_of
+from mcmc_models.density.points import count_of, joined, taken
+from mcmc_models.density.slices import Slice
+from mcmc_models.density.unknowns import Unknown
 from mcmc_models.density.walk import scattered, walk
 from mcmc_models.results import Points
 
@@ -125,7 +130,7 @@ def bare_density_test(
     )
     comparison = Comparison(density, claim, points, typical, rng)
     raised = dict(claim.raised)
-    _excuse_far_failures(comparison)
+    _excuse_failures(comparison, held=bool(getattr(problem, "state", None)))
     if faults := [error for i, error in raised.items() if not comparison.excused[i]]:
         return DensityTest.of_no_value(f"The claim raised {faults[0]}."), ()
     first = taken(points, slice(1))
@@ -133,7 +138,7 @@ def bare_density_test(
         claim(first).values, comparison.claimed.values[0], rtol=1e-12, equal_nan=True
     ):
         return DensityTest(outcome=Outcome.REFUTES, reason=f"The claim {NOT_A_FUNCTION}."), ()
-    outside = {name: _outside_domain(density, name, bounds[name], points[name]) for name in bounds}
+    outside = {name: _outside_domain(u, points[name]) for name, u in density.unknowns.items()}
     unsaid = [name for name, flags in outside.items() if (flags & comparison.surplus).any()]
     notes = [
         f"The claim does not say that {name} is bounded, and was judged inside its domain."
@@ -147,34 +152,22 @@ def bare_density_test(
     return _values_test(problem, comparison, rng), tuple(notes)
 
 
-def _excuse_far_failures(comparison: Comparison) -> None:
-    """Where the density is negligible, right algebra may give no number, as log(expit(x)) does.
+def _excuse_failures(comparison: Comparison, held: bool) -> None:
+    """Right algebra may give no number where a probability rounds to 1, as log(1 - p) does.
 
-    That is put down to rounding, unless it sets in at a round number, as a written limit does.
+    `held` says that other unknowns are held at a state, which may itself be that extreme.
     """
-    claimed, base = comparison.claimed, taken(comparison.points, 0)
-    failed = np.flatnonzero(~np.isfinite(claimed.values) & ~comparison.excused & comparison.far)
-    for i in failed[np.argsort(comparison.fall[failed])][:_MOST_FOLLOWED]:
-        end, (inside, outside) = taken(comparison.points, i), rank_of(np.array([0.0, 1.0]))
-        if any(x.dtype.kind != "f" and (x != base[name]).any() for name, x in end.items()):
-            return
-
-        def at(rank: Array, end: Points = end) -> Points:
-            return {
-                n: (x + from_rank(rank) * (end[n] - x)).astype(x.dtype) for n, x in base.items()
-            }
-
-        while outside - inside > 1:
-            middle = np.array(inside // 2 + outside // 2 + (inside & outside & 1))
-            finite = np.isfinite(comparison.claim(as_points(at(middle))).values[0])
-            inside, outside = (middle, outside) if finite else (inside, middle)
-        for name, x in at(np.array(outside)).items():
-            sharp = (end[name] != base[name]) & (abs(x) > 1e-9 * abs(base[name])) & (x != end[name])
-            if any(
-                np.isclose(significant(v, 2), v, rtol=1e-6, atol=0) for v in np.asarray(x)[sharp]
-            ):
-                return
-    claimed.out_of_range[failed] = True
+    claimed, points, usable = comparison.claimed, comparison.points, comparison.usable
+    failed = ~np.isfinite(claimed.values) & ~comparison.excused
+    if not usable.any():
+        claimed.out_of_range[failed & claimed.may_round_to_zero] = held
+        return
+    good = taken(points, [int(np.where(usable, comparison.log_p, -np.inf).argmax())])
+    for far in (True, False):
+        places = np.flatnonzero(failed & (comparison.far == far))
+        likeliest = places[np.argsort(-comparison.log_p[places])][:_MOST_FOLLOWED]
+        explains = partial(comparison.cancellation.explains_failure, good, far=far)
+        claimed.out_of_range[places] = all(explains(taken(points, [i])) for i in likeliest)
 
 
 def _bounds(density: Density, name: str, state: Points) -> Bounds:
@@ -187,12 +180,9 @@ def _bounds(density: Density, name: str, state: Points) -> Bounds:
     return lower.reshape(unknown.shape), upper.reshape(unknown.shape)
 
 
-def _outside_domain(density: Density, name: str, bounds: Bounds, x: Array) -> Array:
+def _outside_domain(unknown: Unknown, x: Array) -> Array:
     """Which points lie where no such unknown can, whatever the data are."""
-    unknown = density.unknowns[name]
     lower, upper = unknown.domain
-    if isinstance(unknown.rv.owner.op, pm.Uniform) and np.all(bounds[0] == 0):
-        lower, upper = 0.0, 1.0 if np.all(bounds[1] == 1) else np.inf
     beyond = (x < lower) | (x > upper) if unknown.discrete else (x <= lower) | (x >= upper)
     return beyond.reshape(len(x), -1).any(axis=1)
 
@@ -221,8 +211,11 @@ def _values_test(problem: Problem, comparison: Comparison, rng: Rng) -> DensityT
         and comparison.could_be_small()
     ):
         return named
-    noise = comparison.with_quantisation(comparison.own_rounding())
+    noise = comparison.with_quantisation(fine := comparison.own_rounding())
     test = by_density(comparison, noise, _WHOSE, small_errors_pass=False)
+    coarse = (noise > fine + TOLERANCE)[comparison.typical]
+    if test.outcome is Outcome.PASSES and coarse.mean() > 0.5:
+        return unstable(_WHOSE, "it loses its digits even at typical values")
     constancy = comparison.constancy(noise + comparison.slack)
     if named and named.outcome is Outcome.REFUTES and not (constancy.holds or test.pymc_at_fault):
         given = " Each parameter is that of one unknown given the others, at a typical point."

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from conjugate.validation.code import in_words
+from conjugate.validation.exact.cancellation import Cancellation
 from conjugate.validation.exact.constancy import Constancy
 from conjugate.validation.exact.parameters import Kind, Moves
 from conjugate.validation.exact.probes import BULK, probes, spread_of
-from conjugate.validation.exact.rounding import STEPS, misfit_of_cubic
 from conjugate.validation.findings import TOLERANCE
 from conjugate.validation.stated import LARGEST_DRAW, Claimed, Stated
 from conjugate.values import Array, Rng
@@ -33,7 +33,7 @@ _NEARLY_SINGULAR = 1e7
 _DRIFTS = (0.0, 1e-14, 1e-12, 1e-10, 1e-8)
 # The most entries of one parameter in which an error is tried.
 _ENTRIES_TRIED = 12
-# If more points than this disagree, quantisation is not looked for.
+# The most points at which quantisation is looked for.
 _MOST_ODD = 40
 # A point must be perturbed by this many ulps to make a logarithm round differently. The step in
 # the opposite direction is shorter, so that two coarse roundings cannot cancel.
@@ -293,36 +293,38 @@ class Comparison:
                 break
         return noise
 
-    def with_quantisation(self, noise: Array) -> Array:
-        """`noise`, raised at the few points that still disagree by any quantisation found there.
+    @cached_property
+    def cancellation(self) -> Cancellation:
+        return Cancellation(
+            self.density,
+            taken(self.points, self.typical),
+            lambda point: self.claim(point).values[0],
+            lambda point: self.density(point, rounding=False)[0][0],
+            self.rng,
+        )
 
-        Far out, either side may round too coarsely for an ulp to change it, as 1 - p does near 1.
-        A true error is smooth along a short line, and a quantised one is not.
-        """
-        whole, coordinates = self.constancy(noise), self.density.coordinates
-        differences = abs(
-            whole.differences - np.median(whole.differences[self.typical[self.usable]])
-        )
-        odd = np.flatnonzero(self.usable)[differences > whole.tolerances]
-        if self.density.costly or not 0 < len(odd) <= _MOST_ODD or self.typical[odd].any():
-            return noise
-        vectors, noise = (
-            coordinates.vectors(taken(self.points, odd)),
-            np.zeros(len(self.errors)) + noise,
-        )
-        smooth = np.concatenate(
-            [
-                np.full(s.stop - s.start, not self.density.unknowns[n].discrete)
-                for n, s in coordinates.slices.items()
-            ]
-        )
-        for length in (1e-8, 1e-4, 1e-2, 1.0):
-            lines = vectors + length * np.multiply.outer(STEPS / STEPS[-1], smooth)[:, None]
-            points = coordinates.points(np.nan_to_num(lines).reshape(-1, coordinates.size))[0]
-            along = self.density(points, rounding=False)[0] - self.claim(points).values
-            misfits = abs(misfit_of_cubic(along.reshape(len(STEPS), -1))).max(axis=0)
-            noise[odd] = np.fmax(noise[odd], 4 * misfits)
-        return noise
+    def with_quantisation(self, noise: Array) -> Array:
+        """`noise`, raised wherever cancellation, on either side, explains a disagreement."""
+        ours, places, noise = self.cancellation, np.flatnonzero(self.usable), noise.copy()
+        sides = [ours, replace(ours, claim=ours.truth, truth=ours.claim)][: 2 - self.density.costly]
+        for _ in range(_MOST_ODD):
+            whole = self.constancy(noise, _DRIFTS[-2] * (1 + self.fall))
+            if whole.holds:
+                return noise
+            lows, highs = whole.differences - whole.tolerances, whole.differences + whole.tolerances
+            # Of the two points that disagree most, one must be wrong by at least half as much.
+            pair, error = places[[lows.argmax(), highs.argmin()]], (lows.max() - highs.min()) / 2
+            jumps = (
+                (i, side.jump_at(taken(self.points, [i]), error))
+                for side in sides
+                for i in pair[np.argsort(self.log_p[pair])]
+            )
+            place, jump = next((found for found in jumps if found[1]), (0, 0.0))
+            if not jump:
+                return noise
+            noise[place] += jump
+        # Rounding is everywhere, and the differences that are left are smaller than this one.
+        return np.maximum(noise, jump)
 
     def _shares(self, name: str) -> Array:
         unknown = self.density.unknowns[name]
