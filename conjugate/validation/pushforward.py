@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -22,16 +23,18 @@ from mcmc_models.results import EPSILON, Points, Tensor
 _TINY, _HUGE = 1e-150, 1e150
 
 
-@lru_cache(maxsize=32)
-def placeholder(
-    name: str,
-    shape: Shape,
-    space: Space,
-    labels: int = 0,
-    domain: tuple[float, float] = (-np.inf, np.inf),
-) -> Density:
-    """The density of a model with one such unknown, whose terms another function will replace."""
-    with pm.Model(model=None) as model:
+class Slot(NamedTuple):
+    """What a placeholder needs to know of one unknown."""
+
+    name: str
+    shape: Shape
+    space: Space
+    labels: int = 0
+    domain: tuple[float, float] = (-np.inf, np.inf)
+    precision: bool = False
+
+    def declare(self) -> None:
+        name, shape, space, labels, domain, precision = self
         if labels:
             pm.Categorical(name, np.full(labels, 1 / labels), shape=shape)
         elif space is Space.INTEGER:
@@ -39,12 +42,28 @@ def placeholder(
         elif space is Space.SIMPLEX:
             pm.Dirichlet(name, np.ones(shape))
         elif space is Space.POSITIVE_DEFINITE:
-            InverseWishart(name, shape[-1], np.eye(shape[-1]), shape=shape)
+            prior = pm.Wishart if precision else InverseWishart
+            prior(name, shape[-1] + 2 * precision, np.eye(shape[-1]), shape=shape)
         elif domain == (0, 1):
             pm.Beta(name, 1, 1, shape=shape)
+        elif precision:
+            pm.Exponential(name, 1, shape=shape)
         else:
             (pm.HalfFlat if domain[0] == 0 else pm.Flat)(name, shape=shape)
+
+
+@lru_cache(maxsize=32)
+def placeholders(*slots: Slot) -> Density:
+    """The density of a model with such unknowns, whose terms another function will replace."""
+    with pm.Model(model=None) as model:
+        for slot in slots:
+            slot.declare()
     return Density.of(model)
+
+
+def placeholder(*slot: Any) -> Density:
+    """`placeholders` for one unknown, from the fields of its `Slot`."""
+    return placeholders(Slot(*slot))
 
 
 def unknown_for(density: Density, name: str) -> Unknown:

@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
 
 from conjugate import distributions as ours
 from conjugate.distributions import Distribution
-from conjugate.values import Array
+from conjugate.validation.distributions import Foreign, ImpossibleParameters
+from conjugate.validation.findings import Declined
+from conjugate.values import Array, Rng
+from mcmc_models.density.graph import draw
+from mcmc_models.density.unknowns import has_point_masses
 from mcmc_models.distributions import InverseWishart
 from mcmc_models.graphs.evaluation import Evaluator
+from mcmc_models.graphs.rebuilding import fix_shapes, open_inner_graphs, rebuild, widen
 from mcmc_models.results import Tensor
 
 # Each takes the parameters in the form in which PyMC's random variable holds them.
@@ -45,9 +51,50 @@ def from_pymc(rv: Tensor, role: str) -> Distribution:
     return convert(*Evaluator([], parameters).values())
 
 
+class PyMCDistribution(Foreign):
+    """One of PyMC's that is not among ours. Its support is not known, but it can be drawn from."""
+
+    def __init__(self, rv: Tensor) -> None:
+        self.rv, self.discrete = rv, not rv.dtype.startswith("float")
+        if not hasattr(rv.owner.op, "ndim_supp"):
+            raise Declined("a proposal from PyMC must be one distribution, not an expression")
+        if not self.discrete and has_point_masses(rv):
+            raise Declined("a proposal must have a density, but this one has point masses")
+        (shape,) = Evaluator(
+            [], rebuild([pt.as_tensor(tuple(rv.shape), dtype="int64")], fix_shapes)
+        ).values()
+        rank = rv.ndim - rv.owner.op.ndim_supp
+        self.batch_shape, self.event_shape = (
+            tuple(shape[:rank].tolist()),
+            tuple(shape[rank:].tolist()),
+        )
+
+    def support(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def sample(self, count: int, rng: Rng) -> Array:
+        many = change_dist_size(self.rv, count, expand=True)
+        try:
+            return draw(Evaluator([], [many]), {}, rng)[0]
+        except NotImplementedError:
+            raise Declined("PyMC cannot draw from that distribution") from None
+        except ValueError as error:
+            raise ImpossibleParameters from error
+
+    def logpdf(self, x: Array) -> Array:
+        value = pt.tensor(dtype="int64" if self.discrete else "float64", shape=x.shape[1:])
+        graph = rebuild(rebuild([pm.logp(self.rv, value)], open_inner_graphs), widen)
+        return Evaluator([value], graph).values(x)[0]
+
+
+def is_foreign(given: Any) -> bool:
+    """Whether it is one of PyMC's distributions that `from_pymc` does not convert."""
+    return isinstance(given, pt.TensorVariable) and bool(given.owner) and not _converter(given)
+
+
 def log_density_of(given: Any) -> Callable[[Array], float] | None:
     """The log density of a distribution from which draws are slow or unknown. Otherwise None."""
-    if isinstance(given, pt.TensorVariable) and given.owner and _converter(given) is None:
+    if is_foreign(given):
         evaluators: list[Evaluator] = []
 
         def log_density(x: Array) -> float:

@@ -1,9 +1,11 @@
 """Metropolis-Hastings ratios, whole sweeps, and calibration on a model."""
 
+import math
+
 import numpy as np
 import pymc as pm
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import conjugate as cj
 from conjugate.testing import assert_confirmed
@@ -191,3 +193,75 @@ def test_a_block_proposal_may_be_a_tuple_of_unlike_shapes():
 
     step = (lambda a, b: (stats.norm(b), stats.norm(a)), ratio)
     assert_confirmed(model, metropolis={("b", "a"): step})
+
+
+def test_barkers_rule_is_named():
+    def barker(proposed, x):
+        return special.log_expit(log_p(proposed) - log_p(x))
+
+    result = cj.check(model_of(lambda: pm.Gamma("x", 3, 2)), metropolis={"x": (walk, barker)})
+    assert "Barker's rule" in result.reason
+
+
+@pytest.mark.parametrize(("power", "verdict"), [(1, "confirmed"), (1.00001, "refuted")])
+@pytest.mark.parametrize("shape", [(), (2,)])
+def test_a_proposal_that_only_pymc_has(shape, power, verdict):
+    def ratio(proposed, r):
+        jacobian = np.log(proposed * (1 - proposed) / (r * (1 - r)))
+        return np.sum(
+            stats.beta.logpdf(proposed, 2, 3) - stats.beta.logpdf(r, 2, 3) + power * jacobian
+        )
+
+    step = {"r": (lambda r: pm.LogitNormal.dist(special.logit(r), 0.5), ratio)}
+    result = cj.check(model_of(lambda: pm.Beta("r", 2, 3, shape=shape)), metropolis=step)
+    assert result.verdict == verdict, result
+
+
+def test_a_proposal_that_returns_a_draw():
+    def plain(proposed, x):
+        return log_p(proposed) - log_p(x)
+
+    def check(proposal):
+        return cj.check(model_of(lambda: pm.Gamma("x", 3, 2)), metropolis={"x": (proposal, plain)})
+
+    assert check(lambda x, rng: x + 0.3 * rng.normal())
+    assert "leaves out the proposal's term" in check(lambda x, rng: rng.normal(x + 0.1)).reason
+    assert "leaves out the proposal's term" in check(lambda x, rng: rng.gamma(9, x / 9)).reason
+
+
+@pytest.mark.parametrize(
+    "proposal",
+    [
+        lambda x, rng: x + rng.normal() * rng.exponential(),
+        lambda x, rng: x * np.exp(rng.normal()),
+        lambda x, rng: x * math.exp(rng.normal()),
+        lambda x: x + pm.Normal.dist(),
+        lambda x: pm.Censored.dist(pm.Normal.dist(x), 1, None),
+    ],
+)
+def test_a_proposal_whose_density_is_not_known_is_declined(proposal):
+    step = {"x": (proposal, lambda proposed, x: log_p(proposed) - log_p(x))}
+    result = cj.check(model_of(lambda: pm.Gamma("x", 3, 2)), metropolis=step)
+    assert (result.verdict, "proposal" in result.reason) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    "proposal", [lambda x: stats.norm(x, -1), lambda x: pm.Laplace.dist(x, -1.0)]
+)
+def test_a_proposal_with_impossible_parameters_is_refuted(proposal):
+    step = {"x": (proposal, lambda proposed, x: log_p(proposed) - log_p(x))}
+    result = cj.check(model_of(lambda: pm.Gamma("x", 3, 2)), metropolis=step)
+    assert (result.verdict, "impossible parameters" in result.reason) == ("refuted", True)
+
+
+def test_a_proposal_that_draws_a_block():
+    def ratio(proposed, mu, tau):
+        return log_joint(**proposed) - log_joint(mu, tau)
+
+    def step(pull):
+        return {
+            ("tau", "mu"): (lambda mu, tau, rng: (rng.normal(tau), rng.normal(pull * mu)), ratio)
+        }
+
+    assert_confirmed(model_of(semi_conjugate), metropolis=step(1))
+    assert cj.check(model_of(semi_conjugate), metropolis=step(0.9)).verdict == "refuted"

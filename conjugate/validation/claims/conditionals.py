@@ -1,22 +1,32 @@
-"""`conditionals=`: Gibbs steps, each judged at many states, and all of them as a sweep."""
+"""`conditionals=`: Gibbs steps, each judged at many states, and with any others as a sweep."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain, combinations, islice
 from typing import Any
 
 import numpy as np
 
 from conjugate.validation.findings import DensityTest, Finding, Outcome, Verdict
+from conjugate.validation.model_problem import ModelProblem
 from conjugate.validation.problem import Problem
 from conjugate.validation.request import Request
 from conjugate.validation.result import CheckResult, combined
 from conjugate.validation.steps.far import judge_far_from
 from conjugate.validation.steps.integration import NoIntegral
-from conjugate.validation.steps.order import faults_of_order, may_integrate
+from conjugate.validation.steps.order import (
+    AnyStep,
+    best_order,
+    faults_of_order,
+    in_order,
+    may_integrate,
+)
+from conjugate.validation.steps.ratio import MetropolisStep
 from conjugate.validation.steps.step import Step
-from conjugate.validation.steps.updated import by_key
+from conjugate.validation.steps.updated import Updated, by_key
 from conjugate.values import Rng
 from conjugate.values.progress import progress
 from mcmc_models.density.density import Density
@@ -29,18 +39,87 @@ _STATES, _BRIEF_STATES = 6, 1
 _SWEEPS = 8
 # A step may have integrated out any unknowns that it does not read. This many sets are tried.
 _MOST_SETS = 8
+# For each keyword, the title of its result, what a step claims, and the name of its test.
+_KINDS = {
+    "conditionals": ("Gibbs steps", "step", "density"),
+    "metropolis": ("Metropolis steps", "ratio", "ratio"),
+}
 
 
 def judge(problem: Problem, given: Any, request: Request) -> CheckResult:
-    problem, functions = by_key("conditionals", given, problem)
-    density, rng = problem.density, request.rng()
-    typical, level = walk(density, rng), request.level / len(functions) / _MOST_SETS
+    return sweep_results(problem, request)["conditionals"]
+
+
+def sweep_results(problem: Problem, request: Request) -> dict[str, CheckResult]:
+    """The results of `conditionals=` and `metropolis=`, whose steps make one sweep."""
+    # One problem may be checked briefly and then in full, so the request must be the same one.
+    if problem.known.get(sweep_results, (None,))[0] is not request:
+        problem.known[sweep_results] = request, _judge_sweep(problem, request)
+    results: dict[str, CheckResult] = problem.known[sweep_results][1]
+    return results
+
+
+def _judge_sweep(problem: Problem, request: Request) -> dict[str, CheckResult]:
+    given: dict[str, dict[Updated, Any]] = {keyword: {} for keyword in _KINDS}
+    for keyword in (keyword for keyword in _KINDS if keyword in request.claims):
+        model, given[keyword] = by_key(keyword, request.claims[keyword], problem, True)
+    rng = request.rng()
+    typical = walk(model.density, rng)
+    # What a Metropolis step updates stays in the sampler, since the step reads it.
+    moved = {name for updated in given["metropolis"] for name in updated.names}
+    collapsed = tuple(name for name in request.collapsed if name not in moved)
+    request = replace(request, collapsed=collapsed)
+    gibbs = _gibbs_steps(model, given["conditionals"], typical, request, rng)
+    metropolis = [
+        MetropolisStep(model, *pair, typical, request.brief, rng)
+        for pair in given["metropolis"].items()
+    ]
+    for step in metropolis:
+        _find_integrated(step, gibbs, collapsed, step.judge)
+        if not request.brief:
+            step.judge_far()
+    order = best_order(gibbs, metropolis, collapsed)
+    faults, notes = faults_of_order(order, collapsed), []
+    updated = {name for step in order for name in step.updated.names}
+    if gibbs and (missing := [n for n in model.density.names if n not in {*updated, *collapsed}]):
+        notes.append(f"No step was given for {', '.join(missing)}.")
+    matters = any(updated.intersection(step.integrated) for step in order)
+    if gibbs and metropolis and matters and not faults:
+        notes.append(
+            "Gibbs and Metropolis steps are given apart, so their order was chosen to make a valid "
+            f"sweep: {in_order(order)}. Another order may not be valid."
+        )
+    kinds: dict[str, Sequence[AnyStep]] = {"conditionals": gibbs, "metropolis": metropolis}
+    return {k: _result(k, steps, faults).with_notes(notes) for k, steps in kinds.items() if steps}
+
+
+def _result(keyword: str, steps: Sequence[AnyStep], faults: dict[AnyStep, str]) -> CheckResult:
+    title, noun, test = _KINDS[keyword]
+    parts = {step.label: step.result() for step in steps}
+    for step in (step for step in steps if step in faults and not step.refutation):
+        found = DensityTest(outcome=Outcome.REFUTES, reason=faults[step])
+        parts[step.label] = CheckResult.of(parts[step.label].subject, test, found)
+    return combined(title, parts, reason_for(parts, noun), prefix=True)
+
+
+def _gibbs_steps(
+    problem: ModelProblem,
+    functions: dict[Updated, Any],
+    typical: Points,
+    request: Request,
+    rng: Rng,
+) -> list[Step]:
+    """Judge each Gibbs step by itself."""
+    if not functions:
+        return []
+    density, level = problem.density, request.level / len(functions) / _MOST_SETS
     steps = [Step(problem, *pair, typical, level) for pair in functions.items()]
     walked = taken(typical, slice(-_STATES, None))
     count = _BRIEF_STATES if request.brief else _STATES
     with progress("Testing Gibbs steps") as report:
         for i, step in enumerate(steps):
-            _find_integrated(step, steps, request.collapsed, taken(walked, 0), rng)
+            trial = partial(step.judge, taken(walked, 0), rng, among=4)
+            _find_integrated(step, steps, request.collapsed, trial)
             report(i + 1, 2 * len(steps))
         states = _states(density, [s for s in steps if not s.refutation], walked, count, rng)
         for i, step in enumerate(steps):
@@ -50,16 +129,7 @@ def judge(problem: Problem, given: Any, request: Request) -> CheckResult:
             if not request.brief:
                 judge_far_from(step, taken(walked, -1), rng)
             report(len(steps) + i + 1, 2 * len(steps))
-    parts = {step.label: step.result() for step in steps}
-    for step, fault in faults_of_order(steps, request.collapsed).items():
-        if not step.refutation:
-            test = DensityTest(outcome=Outcome.REFUTES, reason=fault)
-            parts[step.label] = CheckResult.of(parts[step.label].subject, "density", test)
-    covered = {name for step in steps for name in step.updated.names}
-    covered |= {*request.collapsed, *request.claims.get("metropolis", ())}
-    missing = [name for name in density.names if name not in covered]
-    notes = [f"No step was given for {', '.join(missing)}."] if missing else []
-    return combined("Gibbs steps", parts, reason_for(parts, "step"), prefix=True).with_notes(notes)
+    return steps
 
 
 def _states(density: Density, steps: list[Step], walked: Points, count: int, rng: Rng) -> Points:
@@ -78,9 +148,9 @@ def _swept(steps: list[Step], state: Points, rng: Rng) -> Points:
 
 
 def _find_integrated(
-    step: Step, steps: list[Step], collapsed: tuple[str, ...], state: Points, rng: Rng
+    step: AnyStep, gibbs: list[Step], collapsed: tuple[str, ...], trial: Callable[[], None]
 ) -> None:
-    """Find the fewest unknowns that must be integrated out for the step to be right at a state.
+    """Find the fewest unknowns that must be integrated out for the step to pass its `trial`.
 
     They are left in `step.integrated`. If no set makes the step right, its `refutation` is set.
     """
@@ -88,9 +158,9 @@ def _find_integrated(
     unknowable: tuple[str, ...] = ()
     for integrated in islice(_candidates(step, collapsed), _MOST_SETS):
         step.restart(integrated)
-        allowed = all(name in collapsed or may_integrate(step, steps, name) for name in integrated)
+        allowed = all(name in collapsed or may_integrate(step, gibbs, name) for name in integrated)
         try:
-            step.judge(state, rng, among=4)
+            trial()
         except NoIntegral:
             if allowed and not unknowable:
                 unknowable = integrated
@@ -123,7 +193,7 @@ def _wrongness(found: Finding) -> tuple[bool, int, float]:
     return not hinted, len(found.wrong) or 100, float(np.nan_to_num(residual, nan=np.inf))
 
 
-def _candidates(step: Step, collapsed: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+def _candidates(step: AnyStep, collapsed: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     """Yield the sets of unknowns that a step may have integrated out, smallest first.
 
     The step reads none of them, and each shares a term of the log density with what the step

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from conjugate.validation.findings import Declined
-from conjugate.validation.pushforward import Pushforward, placeholder
+from conjugate.validation.pushforward import Pushforward, Slot, placeholders
 from conjugate.validation.steps.integration import integrated_out
 from conjugate.validation.steps.updated import Updated
 from conjugate.values import Rng
 from mcmc_models.density.density import Density
-from mcmc_models.density.points import as_points, taken
+from mcmc_models.density.points import as_points, count_of, taken
 from mcmc_models.density.sums import Rounded
 from mcmc_models.results import Points
 
@@ -35,6 +35,34 @@ class Conditional:
         """The current state, as a point of `density`."""
         return taken(self.stated(as_points(self.state)), 0)
 
+    def entry(self, i: int) -> Conditional:
+        """The conditional of entry `i` along the first axis of each unknown, given the rest."""
+        base, current = self.density, self.current
+        block = len(base.names) > 1
+        # A block's log density takes its entries by name, so there they keep the unknowns' names.
+        labels = {name: name if block else f"{name}[i]" for name in base.names}
+
+        def whole(points: Points) -> Points:
+            values = {n: np.repeat([x], count_of(points), axis=0) for n, x in current.items()}
+            for name, label in labels.items():
+                values[name][:, i] = points[label]
+            return values
+
+        def substitute(points: Points) -> Rounded:
+            values, errors = base(whole(points))
+            return values[:, None], errors[:, None]
+
+        slots = (
+            Slot(labels[n], u.shape[1:], u.space, u.labels, u.domain, u.precision and block)
+            for n, u in base.unknowns.items()
+        )
+        return Conditional(
+            replace(placeholders(*slots), substitute=substitute, costly=base.costly),
+            self.state,
+            lambda points: {labels[n]: x[:, i] for n, x in self.stated(points).items()},
+            lambda points: self.changes(whole(points)),
+        )
+
 
 class Conditionals:
     """The true conditionals of one step at one state, with the unknowns `integrated` left out.
@@ -51,16 +79,21 @@ class Conditionals:
             self.base = integrated_out(self.base, integrated, state, rng)
 
     def __getitem__(self, entry: int | None) -> Conditional:
-        if entry is not None:
-            return entry_of(self.base, self.updated.names[0], entry, self.state)
-        if self.updated.deterministic:
-            return self._of_deterministic(self.updated.deterministic)
         names = self.base.names
-        return Conditional(self.base, self.state, lambda x: {n: x[n] for n in names}, dict)
+        if self.updated.deterministic:
+            whole = self._of_deterministic(self.updated.deterministic)
+        else:
+            whole = Conditional(self.base, self.state, lambda x: {n: x[n] for n in names}, dict)
+        return whole if entry is None else whole.entry(entry)
 
     def _of_deterministic(self, name: str) -> Conditional:
         (parent,) = self.updated.names
         pushed = Pushforward(self.base, self.state, self.whole, name)
+        if pushed.parent.discrete:
+            raise Declined(
+                f"{name} is a function of the discrete unknown {parent}, and only a continuous one "
+                f"can be restated in that way, so state the step for {parent} itself"
+            )
         if (density := pushed.density()) is None:
             raise Declined(
                 f"{name} is neither the inverse of {parent} nor a monotone function of each of "
@@ -76,17 +109,4 @@ class Conditionals:
 
 def entry_of(base: Density, name: str, i: int, state: Points) -> Conditional:
     """The density of entry `i` along the first axis of an unknown, with the others at `state`."""
-    unknown, label = base.unknowns[name], f"{name}[i]"
-
-    def changes(points: Points) -> Points:
-        values = np.repeat([state[name]], len(points[label]), axis=0)
-        values[:, i] = points[label]
-        return {name: values}
-
-    def substitute(points: Points) -> Rounded:
-        values, errors = base(changes(points))
-        return values[:, None], errors[:, None]
-
-    own = placeholder(label, unknown.shape[1:], unknown.space, unknown.labels, unknown.domain)
-    density = replace(own, substitute=substitute, costly=base.costly)
-    return Conditional(density, state, lambda x: {label: x[name][:, i]}, changes)
+    return Conditional(base, state, lambda x: {name: x[name]}, dict).entry(i)

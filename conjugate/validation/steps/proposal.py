@@ -7,14 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from conjugate.validation.distributions import is_distribution
+from conjugate.validation.distributions import ImpossibleParameters, is_distribution
+from conjugate.validation.exact.equal import shaped
+from conjugate.validation.findings import Declined
+from conjugate.validation.model_problem import ModelProblem
 from conjugate.validation.pushforward import placeholder
+from conjugate.validation.pymc_distributions import PyMCDistribution, is_foreign
 from conjugate.validation.stated import StatedDistribution
 from conjugate.validation.steps.forms import by_unknown
+from conjugate.validation.steps.recording import NotRecorded, recorded
+from conjugate.validation.user_function import ClaimError, UserFunction
 from conjugate.values import Array, Rng
 from mcmc_models.density.points import count_of
 from mcmc_models.density.unknowns import Space, Unknown
 from mcmc_models.results import Points
+
+
+def _vector_of(unknowns: Mapping[str, Unknown]) -> Unknown:
+    size = sum(unknown.size for unknown in unknowns.values())
+    return placeholder("block", (size,), Space.REAL).unknowns["block"]
 
 
 class Proposal:
@@ -26,13 +37,39 @@ class Proposal:
         if self.joint:
             if not all(u.entrywise and not u.discrete for u in unknowns.values()):
                 raise TypeError(f"{role} must return one distribution for each of {list(unknowns)}")
-            size = sum(unknown.size for unknown in unknowns.values())
-            targets = placeholder("block", (size,), Space.REAL).unknowns
-            returned = {"block": returned}
+            targets, returned = {"block": _vector_of(unknowns)}, {"block": returned}
         else:
             targets = dict(unknowns)
         given = by_unknown(role, returned, list(targets))
+        given = {name: PyMCDistribution(x) if is_foreign(x) else x for name, x in given.items()}
         self.parts = [StatedDistribution(given[name], u, role) for name, u in targets.items()]
+
+    @classmethod
+    def of(
+        cls, function: UserFunction, given: ModelProblem, unknowns: Mapping[str, Unknown]
+    ) -> Proposal:
+        """Call a function that returns a distribution or, if it takes `rng`, a draw."""
+        role, names = function.role, list(unknowns)
+
+        def draw(rng: Rng) -> Array:
+            returned = given.given(given.state, **given.extras, rng=rng).call(function)
+            values = by_unknown(role, returned, names)
+            return np.hstack(
+                [shaped(role, values[n], u.shape, False).ravel() for n, u in unknowns.items()]
+            )
+
+        if not function.names("rng"):
+            return cls(given.call(function), unknowns, role)
+        # Only an error on real draws is the user's. Recording replaces them by extreme values.
+        draw(np.random.default_rng(0))
+        try:
+            drawn = _vector_of(unknowns) if len(names) > 1 else unknowns[names[0]]
+            return cls(recorded(draw, drawn), unknowns, role)
+        except (NotRecorded, ImpossibleParameters, ClaimError):
+            raise Declined(
+                f"the density of what {role} draws cannot be read from its calls to rng, so "
+                "return the proposal's distribution instead"
+            ) from None
 
     def sample(self, count: int, rng: Rng) -> Points:
         draws = {name: x for part in self.parts for name, x in part.sample(count, rng).items()}

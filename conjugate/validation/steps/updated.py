@@ -1,4 +1,4 @@
-"""What a step updates: unknowns, one entry of an unknown, or a Deterministic of one."""
+"""What a step updates: unknowns or a Deterministic of one, whole or one entry at a time."""
 
 from __future__ import annotations
 
@@ -8,9 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from conjugate.validation.claims.keyed import require_names
+from conjugate.validation.findings import Declined
 from conjugate.validation.model_problem import ModelProblem
 from conjugate.validation.problem import Problem
 from conjugate.values import Rng
+from mcmc_models.density.unknowns import Unknown
+
+_ENTRY = re.compile(r"(.+)\[(i|\d+)\]")
 
 
 @dataclass(frozen=True)
@@ -28,32 +32,37 @@ class Updated:
 
     @classmethod
     def of(cls, key: Any, role: str, problem: ModelProblem) -> Updated:
-        density = problem.density
-        if isinstance(key, tuple) and len(key) != 1:
-            require_names(role, dict.fromkeys(key), "function", density.names, problem)
-            return cls(", ".join(key), key)
-        key = key[0] if isinstance(key, tuple) else key
-        entry = re.fullmatch(r"(.+)\[(i|\d+)\]", str(key))
-        if key in density.graph.deterministics:
-            if len(parents := tuple(density.graph.parents(key))) != 1:
-                raise ValueError(f"{role} names {key!r}, which is not an unknown or made of one")
-            return cls(key, parents, deterministic=key)
-        if key in density.names or not entry:
-            require_names(role, {key: None}, "function", density.names, problem)
-            return cls(key, (key,))
-        require_names(role, {entry[1]: None}, "function", density.names, problem)
-        unknown = density.unknowns[entry[1]]
-        if len(unknown.shape) <= unknown.event_ndim:
-            raise ValueError(f"{role} names {key!r}, but no entry of {entry[1]} can change alone")
-        if entry[2] != "i" and int(entry[2]) >= unknown.shape[0]:
-            raise ValueError(f"{role} names {key!r}, but {entry[1]} has shape {unknown.shape}")
-        places = range(unknown.shape[0]) if entry[2] == "i" else [int(entry[2])]
-        return cls(key, (entry[1],), entries=tuple(places))
+        density, keys = problem.density, key if isinstance(key, tuple) else (key,)
+        named = {*density.names, *density.graph.deterministics}
+        matches = [None if k in named else _ENTRY.fullmatch(str(k)) for k in keys]
+        names = tuple(match[1] if match else k for k, match in zip(keys, matches, strict=True))
+        said, deterministic = f"{role} names {key!r}", ""
+        if len(names) == 1 and names[0] in density.graph.deterministics:
+            deterministic, names = names[0], tuple(density.graph.parents(names[0]))
+            if len(names) != 1:
+                raise ValueError(f"{said}, which is not an unknown or made of one")
+        require_names(role, dict.fromkeys(names), "function", density.names, problem)
+        index, *others = {match and match[2] for match in matches}
+        if others:
+            raise ValueError(f"{said}, but a block holds whole unknowns, or the same entry of each")
+        entries = _entries(index, [density.unknowns[name] for name in names], said) if index else ()
+        return cls(", ".join(keys), names, deterministic, entries)
 
     @property
     def hidden(self) -> tuple[str, ...]:
         """The unknowns that the step cannot read: its own, unless it updates only one entry."""
         return () if self.entries else self.names
+
+
+def _entries(index: str, unknowns: list[Unknown], said: str) -> tuple[int, ...]:
+    """The places that an index such as "i" or "3" stands for."""
+    for unknown in unknowns:
+        if len(unknown.shape) <= unknown.event_ndim:
+            raise ValueError(f"{said}, but no entry of {unknown.name} can change alone")
+        length = unknown.shape[0]
+        if length != unknowns[0].shape[0] if index == "i" else int(index) >= length:
+            raise ValueError(f"{said}, but {unknown.name} has shape {unknown.shape}")
+    return tuple(range(length)) if index == "i" else (int(index),)
 
 
 def ends_first(entries: tuple[int, ...], rng: Rng) -> list[int | None]:
@@ -65,10 +74,19 @@ def ends_first(entries: tuple[int, ...], rng: Rng) -> list[int | None]:
     return [*entries[-1:], *entries[:-1][:1], *rest] or [None]
 
 
-def by_key(role: str, given: Any, problem: Problem) -> tuple[ModelProblem, dict[Updated, Any]]:
+def by_key(
+    role: str, given: Any, problem: Problem, blocks_of_entries: bool = False
+) -> tuple[ModelProblem, dict[Updated, Any]]:
     """Parse the keys of a dict of steps. Also return the problem, which must be a PyMC model's."""
     if not isinstance(problem, ModelProblem):
         raise TypeError(f"{role}= is for the steps of a PyMC model: pass the model")
     if not (isinstance(given, Mapping) and given):
         require_names(role, given, "function", problem.density.names, problem)
-    return problem, {Updated.of(key, role, problem): value for key, value in given.items()}
+    parsed = {Updated.of(key, role, problem): value for key, value in given.items()}
+    for updated in parsed:
+        if updated.entries and len(updated.names) > 1 and not blocks_of_entries:
+            raise Declined(
+                f"{role}= has no way to state a joint distribution for one entry of several "
+                f"unknowns, as ({updated.label}) asks"
+            )
+    return problem, parsed
