@@ -54,6 +54,8 @@ def test_the_unit_interval_goes_without_saying_where_the_density_vanishes_at_its
 
 @pytest.mark.parametrize(("stated", "verdict"), [({}, "refuted"), ({"upper": 3}, "confirmed")])
 def test_a_step_for_one_entry_must_state_an_upper_bound(stated, verdict):
-    model = model_of(lambda: pm.Normal("y", pm.Uniform("x", 0, 3, shape=2), 1, observed=Y.mean()))
+    model = model_of(
+        lambda: pm.Normal("y", pm.Uniform("x", 0, 3, shape=2), 1, observed=[Y.mean()] * 2)
+    )
     step = {"x[i]": lambda: lambda x: kernel(x, **stated) / 2}
     assert cj.check(model, conditionals=step).verdict == verdict
