@@ -15,7 +15,7 @@ from mcmc_models.results import Array, Points, Shape
 
 _FARTHEST, _FARTHEST_COUNT = 1e60, 1e15
 _SECTIONS = 32
-_FEW_ELEMENTS = 16
+_FEW_ELEMENTS, _MOST_PROBED_ALONE = 16, 300
 
 
 class Slice:
@@ -152,6 +152,10 @@ class Slice:
         # A term that is constant but for a bound has no owner, so only the whole sum shows it.
         lines = self.lines_one_by_one if self.few else self.lines
         values, errors = lines(elements, False)
+        if self.owners is not None and not self.few and len(self.base) <= _MOST_PROBED_ALONE:
+            whole, _ = self.at(elements, total, False)
+            if (np.isfinite(values).all(axis=1) & (whole == -np.inf)).any():
+                values, errors = self.lines_one_by_one(elements, False)
         return values, (values != -np.inf) | (errors != 0)
 
 
