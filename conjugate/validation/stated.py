@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from conjugate.distributions import ScalarDistribution, VonMises
+from conjugate.distributions import Categorical, ScalarDistribution, VonMises
 from conjugate.families import Family
 from conjugate.validation.distributions import ImpossibleParameters, as_distribution
 from conjugate.validation.findings import Declined
@@ -25,6 +25,7 @@ type Bounds = tuple[Array | float, Array | float]
 
 # The rounding error of a class probability that was computed from log densities as low as -1000.
 LABEL_ROUNDING = 1e3 * EPSILON
+_LOG_SMALLEST = np.log(np.finfo(float).smallest_subnormal)
 _LARGEST_COUNT, LARGEST_DRAW = 1e15, 1e100
 
 
@@ -107,11 +108,19 @@ class Stated(ABC):
             {n: np.nan_to_num(points[n], posinf=0, neginf=0) for n in self.bounds}
         )
         errors = EPSILON * abs(elements).sum(axis=1) + getattr(self.value, "accuracy", 0.0)
-        if labels := any(unknown.labels for unknown in self.unknowns.values()):
+        if table := any(unknown.labels for unknown in self.unknowns.values()):
             # A probability computed as 1 - p has the absolute error of p, however small it is.
             errors += LABEL_ROUNDING * np.exp(-elements).sum(axis=1)
+        elif table := _is_table(self.value):
+            errors += np.exp(_LOG_SMALLEST - elements).sum(axis=1)
         values = np.where(inside, elements.sum(axis=1), -np.inf)
-        return Claimed(values, errors, inside | labels, np.zeros_like(inside))
+        return Claimed(values, errors, inside | table, np.zeros_like(inside))
+
+
+def _is_table(value: Any) -> bool:
+    """Whether a distribution lists its probabilities, some of which may have underflowed."""
+    listed = hasattr(getattr(getattr(value, "given", None), "dist", None), "xk")
+    return listed or isinstance(getattr(value, "original", value), Categorical)
 
 
 class StatedFamily(Stated):

@@ -203,6 +203,9 @@ class Moves:
         self.entries: dict[str, Array] = {}
         for name, kind in self.kinds.items():
             every = np.ones(value.stored[name].shape[len(value.batch_shape) :], dtype=bool)
+            if kind is Kind.PROBABILITY and every.ndim:
+                # A probability that underflows has no digits in which an error could show.
+                every = (value.stored[name] > 1e-300).reshape(-1, *every.shape).any(axis=0)
             self.entries[name] = np.triu(every) if kind is Kind.MATRIX else every
         self.sizes = {name: int(entries.sum()) for name, entries in self.entries.items()}
         self._units = {name: self._unit(name) for name in self.kinds}
