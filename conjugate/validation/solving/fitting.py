@@ -94,7 +94,9 @@ class _Fitting:
 
     def _classify(self, name: str) -> None:
         line = Slice(self.density, name, self.state)
-        if not line.few and is_quadratic(line.density, self.state, self.rng):
+        # Elements that share terms are fitted one by one, which is wasted on normal ones.
+        slow = not line.few or (len(line.base) > 4 and line.owners is None)
+        if slow and is_quadratic(line.density, self.state, self.rng):
             self.normal.append(name)
         elif many_entries_interact(line, self.rng):
             raise NoFormError(f"The entries of {name} depend on each other, but are not normal.")
