@@ -18,10 +18,17 @@ from mcmc_models.results import Points, Tensor
 # The share of simulations that may be lost to overflow, which is too small to bias a test.
 _MOST_LOST = 0.002
 _CHUNK = 2**18
+# Data are moderate up to this many times the size of the observed data. So many draws are tried
+# for each that is wanted.
+_MODERATE, _MOST_TRIED = 1e6, 100
 
 
 class CannotSimulate(ValueError):
     """The model cannot give fresh data. The message says why, and follows the word "because"."""
+
+
+class Overflow(CannotSimulate):
+    """Too many of the prior's draws are beyond float64."""
 
 
 class Simulation:
@@ -36,6 +43,9 @@ class Simulation:
         if flat := [name for name, u in self.density.unknowns.items() if not u.normalised]:
             raise CannotSimulate(f"the prior of {flat[0]} is improper")
         given = problem.data | problem.inputs
+        #: Whether only draws with moderate data are kept. As that choice looks at the data alone,
+        #: the unknowns are still exact posterior draws for them.
+        self.moderate = False
         #: Each name under which a function may ask for an observed variable.
         self.aliases = {
             alias: name
@@ -56,21 +66,28 @@ class Simulation:
 
     def draw(self, count: int, rng: Rng) -> Points:
         """About `count` points, each with the unknowns and the observed variables."""
-        names, drawn = [*self.density.names, *self.observed], []
-        for _ in range(count):
+        names, drawn = [*self.density.names, *self.observed], list[Points]()
+        limits = {n: _MODERATE * abs(self.problem.data[n]).max(initial=1) for n in self.observed}
+        kept = tried = 0
+        while kept < count and tried < _MOST_TRIED * (kept + 10):
+            tried += 1
             try:
-                drawn.append(as_points(self.density.simulate(names, {}, rng)))
+                point = self.density.simulate(names, {}, rng)
             except NotImplementedError as error:
                 raise CannotSimulate(f"PyMC cannot draw from it: {error}") from None
             except (ValueError, ArithmeticError):
+                kept += 1
                 continue
+            if not self.moderate or all((abs(point[n]) <= x).all() for n, x in limits.items()):
+                drawn.append(as_points(point))
+                kept += 1
         if drawn:
             points = joined(*drawn)
             valid = np.isfinite(self.log_terms(points).sum(axis=0))
             valid &= np.isfinite(self.density.coordinates.vectors(points)).all(axis=1)
             if valid.sum() >= (1 - _MOST_LOST) * count:
                 return taken(points, valid)
-        raise CannotSimulate("its prior's draws overflow, or lie outside its transforms' range")
+        raise Overflow("its prior's draws overflow, or lie outside its transforms' range")
 
     @cached_property
     def _terms(self) -> Evaluator:

@@ -18,7 +18,7 @@ from conjugate.validation.problem import Problem
 from conjugate.validation.request import Request
 from conjugate.validation.result import CheckResult
 from conjugate.validation.sampler.paired import Change, changes_of, paired_test
-from conjugate.validation.simulation import CannotSimulate, Simulation
+from conjugate.validation.simulation import CannotSimulate, Overflow, Simulation
 from conjugate.validation.user_function import ClaimError, UserFunction, is_function
 from conjugate.values import Array, Rng, position
 from conjugate.values.progress import progress
@@ -28,6 +28,8 @@ from mcmc_models.results import Points
 
 # Enough pairs for a shift of 0.15 standard deviations to show among a thousand comparisons.
 _PAIRS, _BRIEF_PAIRS = 4200, 500
+# Under a vague prior, each pair takes dozens of simulations.
+_MODERATE_PAIRS = 1000
 _MOST_RESIDUALS = 24
 # A sweep may fail on this share of simulated data, which can be extreme.
 _MOST_FAILED = 0.002
@@ -44,8 +46,9 @@ def judge(problem: Problem, given: object, request: Request) -> CheckResult:
     if request.method == "density":
         raise ValueError("sweep= rests on draws, not on method='density'")
     sweep = _Sweep(problem, UserFunction(given, "sweep"), request.rng())
+    pairs = _MODERATE_PAIRS if sweep.simulation and sweep.simulation.moderate else _PAIRS
     try:
-        test = paired_test(sweep.run, _BRIEF_PAIRS if request.brief else _PAIRS, request.level)
+        test = paired_test(sweep.run, _BRIEF_PAIRS if request.brief else pairs, request.level)
     except _Failed as failure:
         test = failure.test
     if (
@@ -87,25 +90,31 @@ class _Sweep:
         try:
             simulation = Simulation(problem)
             simulation.require_asking(function)
-            simulation.draw(500, rng)
             self.simulation = simulation
         except CannotSimulate as error:
-            self._require_exact(error)
+            self._do_without(error)
+        self._starts(500)
 
-    def _require_exact(self, why: CannotSimulate) -> None:
-        if Posterior.of(self.problem).sample(1, self.rng) is None:
+    def _do_without(self, why: CannotSimulate) -> None:
+        """Turn to exact posterior draws, or else to the moderate data that a vague prior gives."""
+        if Posterior.of(self.problem).sample(1, self.rng) is not None:
+            self.simulation = None
+        elif self.simulation and isinstance(why, Overflow) and not self.simulation.moderate:
+            self.simulation.moderate = True
+        else:
+            other = ", or the sweep under less vague priors" if isinstance(why, Overflow) else ""
             raise Declined(
                 f"fresh data cannot be simulated, because {why}, and the posterior is not known "
-                "exactly, so there is nothing to start the sweep from"
+                "exactly, so there is nothing to start the sweep from. Check each step with "
+                f"conditionals={other}"
             )
-        self.simulation = None
 
     def _starts(self, count: int) -> Points:
-        if self.simulation:
+        while self.simulation:
             try:
                 return self.simulation.draw(count, self.rng)
             except CannotSimulate as error:
-                self._require_exact(error)
+                self._do_without(error)
         return Posterior.of(self.problem).sample(count, self.rng) or {}
 
     def _swept(self, point: Points) -> Points:
