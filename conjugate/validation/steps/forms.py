@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,7 +22,7 @@ from conjugate.validation.pymc_distributions import log_density_of
 from conjugate.validation.recognition.conditional import reader_for, reference_for
 from conjugate.validation.steps.conditional import Conditional
 from conjugate.validation.steps.recording import NotRecorded, recorded
-from conjugate.validation.steps.repeated import repeated_test
+from conjugate.validation.steps.repeated import DRAWS, Repeated, pooled_test
 from conjugate.validation.user_function import ClaimError, UserFunction, is_function
 from conjugate.values import Array, Rng
 from mcmc_models.density.density import Density
@@ -31,6 +31,17 @@ from mcmc_models.density.walk import walk
 from mcmc_models.results import Points
 
 _BUDGET, _FEWEST_TYPICAL = 60, 8
+# The draws that the entries of a step share at one state, and the fewest that each gets.
+_SHARED_DRAWS, _FEWEST_DRAWS = 8000, 100
+# Draws times rows on generated data, as a step may solve a system of that many equations.
+_GENERATED_ROWS = 100_000
+# Rounding may explain wrong draws if it changes a draw's log density by this share of its error.
+_RERUNS, _UNSTABLE = 30, 0.01
+# More than the tests of one step, any of which may have to be by draws.
+_MOST_UNRECORDED = 1000
+
+#: The arguments of a step at one state and entry, with the true conditional there.
+type Case = tuple[ModelProblem, Conditional]
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,13 @@ class Form(ABC):
     ) -> Finding:
         """Test the step at one state. `first` says that it has been tested at no other."""
 
+    def judge_each(
+        self, cases: Sequence[Case], rng: Rng, first: bool
+    ) -> Iterator[tuple[ModelProblem, Finding]]:
+        """Test the step at some entries of one state. Yield each finding with its arguments."""
+        for place, (given, conditional) in enumerate(cases):
+            yield given, self.judge(given, conditional, rng, first and not place)
+
     @abstractmethod
     def fingerprint(self, given: ModelProblem, conditional: Conditional) -> Array:
         """Return numbers that depend only on the step's answer, to tell whether it has changed."""
@@ -56,6 +74,8 @@ class DistributionForm(Form):
 
     #: What messages call the distribution.
     noun: str = "conditional"
+    #: For a step that draws one entry, the test of any entry whose draw cannot be recorded.
+    otherwise: DrawForm | None = None
 
     def test(
         self, given: ModelProblem, density: Density, rng: Rng, budget: int = _BUDGET
@@ -80,6 +100,8 @@ class DistributionForm(Form):
         try:
             found = test.run(repeat=first)
         except NotRecorded:
+            if self.otherwise:
+                return self.otherwise.judge(given, conditional, rng, first)
             reason = "There its draw is not a simple map of its calls to the generator."
             return DensityTest(outcome=Outcome.CANNOT_TELL, reason=reason)
         # Libraries refuse a nearly singular matrix, whichever formula gave it.
@@ -141,6 +163,8 @@ class DrawForm(Form):
     level: float
     #: For a block, the unknowns in the order of its key. Otherwise it is empty.
     order: list[str]
+    #: The number of draws of each entry.
+    count: int
 
     def _draw(self, given: ModelProblem, density: Density, rng: Rng) -> Callable[[], Points]:
         function, unknowns = self.function, density.unknowns
@@ -158,11 +182,57 @@ class DrawForm(Form):
     def judge(
         self, given: ModelProblem, conditional: Conditional, rng: Rng, first: bool
     ) -> Finding:
-        draw = self._draw(given, conditional.density, rng)
-        try:
-            return repeated_test(conditional, draw, self.level, rng)
-        except ClaimError as error:
-            return SamplerTest.of_no_value(f"The claim raised {error}.")
+        return next(self.judge_each([(given, conditional)], rng, first))[1]
+
+    def judge_each(
+        self, cases: Sequence[Case], rng: Rng, first: bool
+    ) -> Iterator[tuple[ModelProblem, Finding]]:
+        # Each entry's test has an equal share of half the level, and the pooled test has the rest.
+        level, passed = self.level / min(len(cases), 2), []
+        for given, conditional in cases:
+            draws = Repeated(
+                conditional, self._draw(given, conditional.density, rng), self.count, rng
+            )
+            found = self._unless_rounding(draws.test(level / len(cases)), given, draws)
+            yield given, found
+            if found.outcome is Outcome.PASSES:
+                passed.append((given, draws))
+        if len(passed) > 1:
+            found = pooled_test([draws for _, draws in passed], level)
+            if found.outcome is Outcome.REFUTES:
+                given, draws = max(passed, key=lambda pair: pair[1].largest_change)
+                yield given, self._unless_rounding(found, given, draws)
+
+    def _unless_rounding(self, found: SamplerTest, given: ModelProblem, draws: Repeated) -> Finding:
+        """Withdraw a refutation if the step's own rounding could explain it.
+
+        That shows when the same random numbers give other draws on inputs that barely differ.
+        """
+        if found.outcome is not Outcome.REFUTES:
+            return found
+        density, rng = draws.conditional.density, draws.rng
+
+        def height(problem: ModelProblem, seed: int) -> float:
+            with suppress(ClaimError):
+                point = self._draw(problem, density, np.random.default_rng(seed))()
+                return float(np.fmax(density(as_points(point), rounding=False)[0][0], -np.inf))
+            return -np.inf
+
+        # A test such as `y == limit` also turns on the last bit, but not at inputs nearby.
+        (near,) = given.along_a_line(rng, np.array([1e-11]))
+        for seed in rng.integers(2**63, size=_RERUNS):
+            own, other = height(near, seed), height(near.perturbed(rng), seed)
+            error = 1 + np.fmax(draws.typical - max(own, other), 0)
+            if abs(own - other) > _UNSTABLE * error:
+                # A step that draws from a generator of its own differs with no rounding at all.
+                if height(near, seed) != own:
+                    break
+                reason = (
+                    f"{found.reason} But it is numerically unstable there, which could explain "
+                    "that: its draws change with the last bit of its inputs."
+                )
+                return SamplerTest(outcome=Outcome.UNSTABLE, reason=reason)
+        return found
 
     def fingerprint(self, given: ModelProblem, conditional: Conditional) -> Array:
         draw = self._draw(given, conditional.density, np.random.default_rng(0))
@@ -187,15 +257,24 @@ def form_of(
     order: list[str],
     typical: Points,
     level: float,
+    entries: int,
 ) -> Form:
-    """Find a step's form by calling it at one state. `order` lists the unknowns of a block."""
+    """Find a step's form by calling it at one state.
+
+    `order` lists the unknowns of a block. `entries` is how many draws would test at each state.
+    """
     if function.names("rng"):
+        count = min(max(_SHARED_DRAWS // max(entries, 1), _FEWEST_DRAWS), DRAWS)
+        if given.generated:
+            count = min(count, max(_GENERATED_ROWS // max(given.n, 1), _FEWEST_DRAWS))
+        drawn = DrawForm(function, level, order, count)
         if len(density.names) == 1:
             with suppress(NotRecorded, ClaimError, ValueError):
                 recording = _recording(function, density)
                 given.call(recording)
-                return DistributionForm(recording)
-        return DrawForm(function, level, order)
+                otherwise = replace(drawn, level=level / _MOST_UNRECORDED) if entries else None
+                return DistributionForm(recording, otherwise=otherwise)
+        return drawn
     with suppress(ClaimError):
         returned = given.call(function)
         if is_function(returned) or log_density_of(returned):
@@ -218,7 +297,7 @@ def _recording(function: UserFunction, density: Density) -> UserFunction:
             return function(**own, rng=rng)
 
         try:
-            return recorded(draw, unknown.shape)
+            return recorded(draw, unknown)
         except ImpossibleParameters:
             raise ClaimError("a draw that is not a number") from None
 

@@ -14,13 +14,18 @@ from scipy import stats
 
 from conjugate.distributions import Categorical, Dirichlet, MultivariateNormal, Normal
 from conjugate.validation.distributions import ImpossibleParameters
+from conjugate.validation.recognition.elements import MAX_ENUMERATED
+from conjugate.validation.steps.labels import probabilities
+from conjugate.validation.user_function import ClaimError
 from conjugate.values import Array, Rng, Shape
 from conjugate.values import triangular as tri
+from mcmc_models.density.unknowns import Unknown
 
 # A standard normal draw is replaced by a value this large, so that differences of the results
 # keep their digits, and so that any clipping shows.
 _FAR = 2.0**20
 _MOST_COUPLED, _CLOSE = 400, 1e-11
+_MIXED_CHOICES = 24
 # For each method of the generator: SciPy's distribution, its shape parameters, and its scale.
 # The scale is None for a discrete distribution.
 _SCALARS: dict[str, Callable[..., Any]] = {
@@ -66,6 +71,16 @@ class Recorder(np.random.Generator):
     def standard_normal(self, size: Any = None) -> Any:  # type: ignore[override]
         return self._scalar("standard_normal", size)
 
+    def random(self, size: Any = None, *more: Any, **others: Any) -> Any:
+        if more or others:
+            return super().random(size, *more, **others)
+        drawn = self._call("random", [], self.source.random(size))
+        return float(drawn) if size is None else drawn
+
+    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+        shape = np.shape(self.source.uniform(low, high, size))
+        return low + np.subtract(high, low) * self.random(shape)
+
     def standard_gamma(self, shape: Any, size: Any = None) -> Any:  # type: ignore[override]
         return self._scalar("standard_gamma", size, shape)
 
@@ -103,17 +118,18 @@ class Recorder(np.random.Generator):
     def choice(self, a: Any, size: Any = None, *more: Any, p: Any = None, **others: Any) -> Any:
         if p is None or size is not None or np.ndim(a) > 1:
             return super().choice(a, size, *more, **others | ({} if p is None else {"p": p}))
-        place = self._call("choice", [np.array([p])], self.source.choice(len(p), p=p))
+        drawn = self.source.choice(len(a) if np.ndim(a) else a, p=p)
+        place = self._call("choice", [np.array([p], dtype=float)], drawn)
         return np.asarray(a)[place] if np.ndim(a) else place
 
 
-def recorded(draw: Callable[[Rng], Any], shape: Shape) -> Any:
-    """The distribution of `draw(rng)`, whose result has this shape. Raises `NotRecorded`."""
-    source = np.random.default_rng(0)
+def recorded(draw: Callable[[Rng], Any], unknown: Unknown) -> Any:
+    """The distribution of `draw(rng)`, which is a value of `unknown`. Raises `NotRecorded`."""
+    source, shape = np.random.default_rng(0), unknown.shape
 
     def run(values: ArrayLike = ()) -> tuple[Recorder, Array]:
         result = np.asarray(draw(recorder := Recorder(source, values)), dtype=float).ravel()
-        if recorder.bit_generator.state != recorder.before or result.size != np.prod(shape):
+        if recorder.bit_generator.state != recorder.before or result.size != unknown.size:
             raise NotRecorded
         return recorder, result
 
@@ -135,21 +151,49 @@ def recorded(draw: Callable[[Rng], Any], shape: Shape) -> Any:
     method, drawn = first.calls[0][0], np.concatenate([np.ravel(x) for x in first.drawn])
     if method == "standard_normal":
         return _normal(mapped, len(drawn), shape, source)
-    if drawn.size != np.prod(shape):
+    if drawn.size != unknown.size:
         raise NotRecorded
+    if method == "random":
+        return _by_uniforms(mapped, unknown, source)
     parameters = [np.concatenate(each) for each in zip(*(c[1] for c in first.calls), strict=True)]
     if method in _SCALARS:
         return _scalar(method, mapped, [x.reshape(shape) for x in parameters], source)
     (rows,) = parameters
-    if method == "dirichlet":
-        found: Any = Dirichlet(alpha=rows.reshape(shape))
-        tried = found.sample(4, rng=source)
-    else:
-        found = Categorical(p=rows.reshape(*shape, -1))
-        tried = (np.arange(rows.shape[1])[:, None] + np.arange(len(rows))) % rows.shape[1]
-    if not all(np.array_equal(mapped(x), x.ravel()) for x in tried):
+    if method == "choice":
+        return _chosen(mapped, rows, unknown, source)
+    found = Dirichlet(alpha=rows.reshape(shape))
+    if not all(np.array_equal(mapped(x), x.ravel()) for x in found.sample(4, rng=source)):
         raise NotRecorded
     return found
+
+
+def _by_uniforms(mapped: Callable[[Array], Array], unknown: Unknown, rng: Rng) -> Categorical:
+    def label(u: Array) -> Array:
+        try:
+            return mapped(u)
+        except ClaimError:
+            # A search may run off the end of probabilities that round to a sum below 1.
+            return np.full(len(u), np.nan)
+
+    if (p := probabilities(label, unknown.size, unknown.labels, rng)) is None:
+        raise NotRecorded
+    return Categorical(p=p.reshape(*unknown.shape, -1))
+
+
+def _chosen(mapped: Callable[[Array], Array], p: Array, unknown: Unknown, rng: Rng) -> Any:
+    """The distribution of whole numbers that each depend on one choice, with a row of `p`."""
+    count, options = p.shape
+    values = np.array([mapped(np.full(count, k)) for k in range(options)])
+    mixed = rng.integers(options, size=(_MIXED_CHOICES * (count > 1), count))
+    apart = all(np.array_equal(mapped(x), values[x, np.arange(count)]) for x in mixed)
+    least = min(values.min(), 0) if unknown.labels else values.min()
+    span = max(values.max() - least + 1, unknown.labels, 2)
+    if not (unknown.discrete and apart and (values % 1 == 0).all() and span <= MAX_ENUMERATED):
+        raise NotRecorded
+    masses = np.zeros((count, int(span)))
+    np.add.at(masses, (np.arange(count), (values - least).astype(int)), p.T / p.sum(axis=1))
+    found = Categorical(p=masses.reshape(*unknown.shape, -1))
+    return found.shifted(least) if least else found
 
 
 def _normal(mapped: Callable[[Array], Array], count: int, shape: Shape, rng: Rng) -> Any:

@@ -50,7 +50,8 @@ class Step:
         first = self.conditionals(state, (), rng)[entry]
         given, level = self.given(state, entry), level / _DRAWN_STATES
         order = list(updated.names) if len(updated.names) > 1 else []
-        self.form: Form = form_of(self.function, given, first.density, order, typical, level)
+        each = -(-min(len(updated.entries), _MOST_ENTRIES) // _DRAWN_STATES)
+        self.form: Form = form_of(self.function, given, first.density, order, typical, level, each)
         self.reads = self._reads(given, first)
         self.restart(())
 
@@ -112,10 +113,13 @@ class Step:
             return
         self.states += 1
         most = _COSTLY_ENTRIES if conditionals.base.costly else _MOST_ENTRIES
-        count = 1 if drawn else -(-min(max(len(self.updated.entries), 1), most) // among)
-        for entry in islice(self._entries, count):
-            if not self.refutation:
-                self._judge(self.given(state, entry), conditionals[entry], rng)
+        among = _DRAWN_STATES if drawn else among
+        count = -(-min(max(len(self.updated.entries), 1), most) // among)
+        cases = [(self.given(state, i), conditionals[i]) for i in islice(self._entries, count)]
+        for given, found in self.form.judge_each(cases, rng, first=not self.tests):
+            self._record(found, given)
+            if self.refutation:
+                return
 
     @property
     def most_states(self) -> int:
@@ -123,8 +127,7 @@ class Step:
             return _DRAWN_STATES
         return _COSTLY_STATES if self.integrated else _MOST_ENTRIES
 
-    def _judge(self, given: ModelProblem, conditional: Conditional, rng: Rng) -> None:
-        found = self.form.judge(given, conditional, rng, first=not self.tests)
+    def _record(self, found: Finding, given: ModelProblem) -> None:
         wrong = found.outcome is Outcome.REFUTES and isinstance(found, DensityTest)
         if wrong and self.out_of_range(given):
             self.doubtful += not found.invalid
@@ -152,6 +155,10 @@ class Step:
         """Sum up the tests so far. A step that is not refuted passes if most of its tests did."""
         if self.refutation:
             return self.refutation
+        for test in self.tests:
+            # These draws were wrong, and there are too few such tests to outvote them.
+            if isinstance(test, SamplerTest) and test.outcome is Outcome.UNSTABLE:
+                return test
         passed = [test for test in self.tests if test.outcome is Outcome.PASSES]
         if 2 * len(passed) <= len(self.tests):
             failed = [test for test in self.tests if test.outcome is not Outcome.PASSES]
@@ -174,6 +181,10 @@ class Step:
             result = CheckResult.of(subject, "sampler", found, by_draws=shift)
         else:
             result = CheckResult.of(subject, "density", found)
+        if result.by_draws and (count := len(self.updated.entries)) > len(self.tests):
+            notes.append(
+                f"The step for {self.label} was tested at {len(self.tests)} of {count:,} entries."
+            )
         if self.integrated:
             out = " and ".join(self.integrated)
             notes.append(f"The step for {self.label} was judged with {out} integrated out.")
