@@ -61,6 +61,8 @@ class StableLogarithms:
                 return operands[0]
             case ps.Sigmoid():
                 return -pt.softplus(-operands[0])
+            case ps.Erfc():
+                return _log_erfc(operands[0])
             case ps.Mul() if known := [f for f in operands if self.positive(f)]:
                 others = [f for f in operands if not self.positive(f)]
                 return reduce(
@@ -87,7 +89,18 @@ class StableLogarithms:
             return op(self.log_complement(operands[0]), *operands[1:])
         if isinstance(op, ps.Sigmoid):
             return -pt.softplus(operands[0])
+        if isinstance(op, ps.Mul) and len(operands) == 2 and equals(operands[0], 0.5):
+            # This is how PyMC writes the normal distribution function.
+            inner, arguments = parts(operands[1])
+            if isinstance(inner, ps.Erfc) and _same_pattern(operands[1], x):
+                return _log_erfc(-arguments[0]) - np.log(2)
         return pt.log1p(-x.astype("float64"))
+
+
+def _log_erfc(x: Tensor) -> Tensor:
+    # Each branch is kept in its own range, or its gradient would be NaN in the other's.
+    large, small = pt.where(x > 1, x, 1.0), pt.where(x > 1, 1.0, x)
+    return pt.where(x > 1, pt.log(pt.erfcx(large)) - large**2, pt.log(pt.erfc(small)))
 
 
 def _same_pattern(part: Tensor, whole: Tensor) -> bool:

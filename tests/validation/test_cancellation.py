@@ -111,3 +111,17 @@ def test_a_density_that_is_coarse_at_typical_values_is_inconclusive():
     model = model_of(lambda: pm.Gamma("b", 9, 1))
     result = cj.check(model, claim=lambda b: (8 * np.log(b) - b + 1e12) - 1e12)
     assert (result.verdict, "unstable" in result.reason) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("least", "verdict"), [(-np.inf, "confirmed"), (np.log(1e-15), "refuted")])
+def test_a_probit_likelihood_keeps_its_digits_in_both_tails(least, verdict, seed):
+    x, y = np.array([0.5, -1.2, 2.0, 0.7]), np.array([1, 0, 1, 0])
+    with pm.Model() as model:
+        pm.Bernoulli("y", pm.math.invprobit(x * pm.Normal("b", 0, 2)), observed=y)
+
+    def log_density(b):
+        return np.maximum(stats.norm.logcdf((2 * y - 1) * x * b), least).sum() - b**2 / 8
+
+    result = cj.check(model, conditionals={"b": lambda: log_density}, seed=seed)
+    assert result.verdict == verdict, result
