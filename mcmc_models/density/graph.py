@@ -45,12 +45,10 @@ class ModelGraph:
         self._stand_ins: dict[Tensor, Tensor] = {}
         starts = self.support_point(inputs)
         symbols = {
-            rv: pt.tensor(rv.name, dtype=_wide(rv.dtype), shape=starts[rv.name].shape)
+            rv: pt.TensorType(_wide(rv.dtype), starts[rv.name].shape)(rv.name)
             for rv in model.free_RVs
         }
-        own = {
-            rv: pt.tensor(rv.name, dtype=rv.dtype, shape=s.type.shape) for rv, s in symbols.items()
-        }
+        own = {rv: pt.TensorType(rv.dtype, s.type.shape)(rv.name) for rv, s in symbols.items()}
         self._values = model.rvs_to_values | own
         self._stand_ins |= {own[rv]: symbol for rv, symbol in symbols.items()}
         at_start = {**inputs, **{symbol: starts[rv.name] for rv, symbol in symbols.items()}}

@@ -51,7 +51,7 @@ class TargetGraph:
         )
         self.z = pt.tensor("z", dtype="float64", shape=(len(is_shaped),))
         self.arrays = {
-            name: pt.tensor(name, dtype="float64", shape=array.shape)
+            name: pt.TensorType("float64", array.shape)(name)
             for name, array in Preconditioner.scaling(self.layout).arrays().items()
         }
         shaped, locations, log_jacobian = coordinates(self.layout, self.z, self.arrays)

@@ -363,3 +363,10 @@ def test_a_constant_that_pymc_rounds_refutes_no_right_claim():
     right, wrong = ({"k": stats.nbinom(1, p, loc=1)} for p in (1e-8, 1.0001e-8))
     assert cj.check(model, claim=right, method="density").verdict != "refuted"
     assert cj.check(model, claim=wrong, method="density").verdict == "refuted"
+
+
+@pytest.mark.parametrize("name", ["long", "single", "(a, b)"])
+def test_an_unknown_may_have_a_name_that_numpy_reads_as_a_type(name):
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma(name, 2, 1), observed=3)
+    assert cj.check(model, claim={name: stats.gamma(5, scale=0.5)}, method="density")
