@@ -241,3 +241,49 @@ def test_the_entropy_of_a_truncated_normal():
 
     result = cj.check(model_of(declare), elbo=elbo, factors={"z": stats.truncnorm(0, np.inf)})
     assert result.tests["elbo"].claimed == pytest.approx(0, abs=1e-12)
+
+
+def mixed_model():
+    def declare():
+        u, b = pm.Normal("u", shape=2), pm.Normal("b")
+        pm.Normal("y", b + u[[0, 0, 1]], tau=pm.Gamma("tau", 3, 2), observed=Y)
+
+    return model_of(declare)
+
+
+def effects(tau, columns=(0, 1, 2)):
+    design = np.array([[1, 1, 0], [1, 1, 0], [1, 0, 1]])[:, columns]
+    cov = np.linalg.inv(np.eye(3) + tau * design.T @ design)
+    return stats.multivariate_normal(tau * cov @ design.T @ Y, cov)
+
+
+def test_one_normal_for_several_unknowns():
+    design = np.array([[1, 1, 0], [1, 1, 0], [1, 0, 1]])
+
+    def squares(b):
+        return np.sum((Y - design @ b.mean()) ** 2) + np.trace(design @ b.cov() @ design.T)
+
+    def elbo(b, tau):
+        prior = np.log(4) + 2 * (mean_log(tau) - tau.mean()) - np.sum(b.mean() ** 2 + b.var()) / 2
+        fit = 1.5 * mean_log(tau) - tau.mean() * squares(b) / 2
+        return prior + fit - 3 * np.log(2 * np.pi) + b.entropy() + tau.entropy()
+
+    updates = {
+        ("b", "u"): lambda tau: effects(tau.mean()),
+        "tau": lambda b: cd.Gamma(shape=4.5, rate=2 + squares(b) / 2),
+    }
+    assert_confirmed(mixed_model(), variational=updates, elbo=elbo)
+    swapped = {("b", "u"): lambda tau: effects(tau.mean(), (1, 2, 0))}
+    assert cj.check(mixed_model(), variational=swapped).wrong
+
+
+@pytest.mark.parametrize(
+    ("update", "words"),
+    [
+        ({("b", "u"): lambda: (stats.norm(), stats.norm([0, 0]))}, "its own update"),
+        ({"u[j]": lambda j: stats.norm()}, "index must be i"),
+    ],
+)
+def test_an_update_that_cannot_be_read_says_why(update, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        cj.check(mixed_model(), variational=update)

@@ -17,7 +17,7 @@ from conjugate.validation.optimum.maximum import MaximumTest
 from conjugate.validation.problem import Problem
 from conjugate.validation.request import Request
 from conjugate.validation.result import CheckResult, combined
-from conjugate.validation.steps.conditional import entry_of
+from conjugate.validation.steps.conditional import Conditional
 from conjugate.validation.steps.forms import DistributionForm
 from conjugate.validation.steps.updated import ends_first
 from conjugate.validation.user_function import ClaimError
@@ -155,7 +155,9 @@ def _against(
     if entry is not None:
         if not factors[names].stated:
             raise Declined(f"{function.role} is a point estimate: state it for all of {names[0]}")
-        density = entry_of(density, names[0], entry, state_of(factors)).density
+        density = Conditional.of(density, state_of(factors)).entry(entry).density
+    if factors[names].vector:
+        density = Conditional.of(density, state_of(factors)).as_vector(names, function.role).density
     if factors[names].stated:
         form = DistributionForm(function, "optimal factor")
         return form.test(given, density, rng, _BUDGET).run(first)

@@ -14,7 +14,7 @@ from conjugate.validation.exact.constancy import Constancy
 from conjugate.validation.exact.parameters import Kind, Moves
 from conjugate.validation.exact.probes import BULK, probes, spread_of
 from conjugate.validation.findings import TOLERANCE
-from conjugate.validation.stated import LARGEST_DRAW, Claimed, Stated
+from conjugate.validation.stated import LARGEST_DRAW, Claimed, Stated, StatedDistribution
 from conjugate.values import Array, Rng
 from mcmc_models.density.density import Density
 from mcmc_models.density.points import as_points, taken
@@ -207,6 +207,10 @@ class Comparison:
         if not self.usable.any():
             return dict.fromkeys(moves.labels.values(), np.zeros((1, 0)))
         before = self.stated.elements(points)
+        matters = np.ones(before.shape[1], dtype=bool)
+        if isinstance(self.stated, StatedDistribution) and "trials" in moves.value.stored:
+            # With no trials, every value of the other parameters gives the same distribution.
+            matters = self.stated.broadcast().trials.ravel() > 0
         for name, label in moves.labels.items():
             try:
                 moved = list(moves.singly(name, _ENTRIES_TRIED))
@@ -214,7 +218,8 @@ class Comparison:
                 # The distribution lies within an error of being improper.
                 moved = [(moves.value, 1.0)]
             changes = [
-                (self.stated.with_value(v).elements(points) - before).T / h for v, h in moved
+                (self.stated.with_value(v).elements(points) - before).T[matters] / h
+                for v, h in moved
             ]
             found[label] = np.vstack(changes)
         positive = [moves.labels[n] for n, kind in moves.kinds.items() if kind is Kind.POSITIVE]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from conjugate.validation.findings import Declined
 from conjugate.validation.pushforward import Pushforward, Slot, placeholders
 from conjugate.validation.steps.integration import integrated_out
 from conjugate.validation.steps.updated import Updated
+from conjugate.validation.steps.vector import Vector
 from conjugate.values import Rng
 from mcmc_models.density.density import Density
 from mcmc_models.density.points import as_points, count_of, taken
@@ -29,6 +30,11 @@ class Conditional:
     stated: Callable[[Points], Points]
     #: Maps points of `density` back to values of the model's unknowns that the step changes.
     changes: Callable[[Points], Points]
+
+    @classmethod
+    def of(cls, density: Density, state: Points) -> Conditional:
+        """The conditional of the unknowns of `density`, as the model has them."""
+        return cls(density, state, lambda points: {n: points[n] for n in density.names}, dict)
 
     @property
     def current(self) -> Points:
@@ -63,6 +69,21 @@ class Conditional:
             lambda points: self.changes(whole(points)),
         )
 
+    def as_vector(self, order: Sequence[str], role: str) -> Conditional:
+        """The conditional of the vector of all the entries of a block's unknowns, in `order`."""
+        base = self.density
+        vector = Vector({name: base.unknowns[name] for name in order}, role)
+
+        def substitute(points: Points) -> Rounded:
+            return base(vector.split(points[vector.name]), lambda *terms: terms)
+
+        return Conditional(
+            replace(vector.density, substitute=substitute, costly=base.costly),
+            self.state,
+            lambda points: vector.joined(self.stated(points)),
+            lambda points: self.changes(vector.split(points[vector.name])),
+        )
+
 
 class Conditionals:
     """The true conditionals of one step at one state, with the unknowns `integrated` left out.
@@ -79,12 +100,13 @@ class Conditionals:
             self.base = integrated_out(self.base, integrated, state, rng)
 
     def __getitem__(self, entry: int | None) -> Conditional:
-        names = self.base.names
         if self.updated.deterministic:
             whole = self._of_deterministic(self.updated.deterministic)
         else:
-            whole = Conditional(self.base, self.state, lambda x: {n: x[n] for n in names}, dict)
-        return whole if entry is None else whole.entry(entry)
+            whole = Conditional.of(self.base, self.state)
+        own = whole if entry is None else whole.entry(entry)
+        role = f"the step for {self.updated.label}"
+        return own.as_vector(self.updated.names, role) if self.updated.as_vector else own
 
     def _of_deterministic(self, name: str) -> Conditional:
         (parent,) = self.updated.names
@@ -105,8 +127,3 @@ class Conditionals:
             lambda points: {name: pushed.forward(points[parent])},
             lambda points: {parent: pushed.backward(points[name])},
         )
-
-
-def entry_of(base: Density, name: str, i: int, state: Points) -> Conditional:
-    """The density of entry `i` along the first axis of an unknown, with the others at `state`."""
-    return Conditional(base, state, lambda x: {name: x[name]}, dict).entry(i)

@@ -7,39 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from conjugate.validation.distributions import ImpossibleParameters, is_distribution
+from conjugate.validation.distributions import ImpossibleParameters
 from conjugate.validation.exact.equal import shaped
 from conjugate.validation.findings import Declined
 from conjugate.validation.model_problem import ModelProblem
-from conjugate.validation.pushforward import placeholder
 from conjugate.validation.pymc_distributions import PyMCDistribution, is_foreign
 from conjugate.validation.stated import StatedDistribution
 from conjugate.validation.steps.forms import by_unknown
 from conjugate.validation.steps.recording import NotRecorded, recorded
+from conjugate.validation.steps.vector import Vector, is_one_distribution
 from conjugate.validation.user_function import ClaimError, UserFunction
 from conjugate.values import Array, Rng
-from mcmc_models.density.points import count_of
-from mcmc_models.density.unknowns import Space, Unknown
+from mcmc_models.density.unknowns import Unknown
 from mcmc_models.results import Points
-
-
-def _vector_of(unknowns: Mapping[str, Unknown]) -> Unknown:
-    size = sum(unknown.size for unknown in unknowns.values())
-    return placeholder("block", (size,), Space.REAL).unknowns["block"]
 
 
 class Proposal:
     """One distribution for each unknown, or one for the vector of all their entries in order."""
 
     def __init__(self, returned: Any, unknowns: Mapping[str, Unknown], role: str) -> None:
-        one = is_distribution(returned) and not isinstance(returned, tuple | list)
-        self.unknowns, self.joint = unknowns, one and len(unknowns) > 1
-        if self.joint:
-            if not all(u.entrywise and not u.discrete for u in unknowns.values()):
-                raise TypeError(f"{role} must return one distribution for each of {list(unknowns)}")
-            targets, returned = {"block": _vector_of(unknowns)}, {"block": returned}
-        else:
-            targets = dict(unknowns)
+        joint = is_one_distribution(returned) and len(unknowns) > 1
+        self.vector = Vector(unknowns, role) if joint else None
+        targets = {self.vector.name: self.vector.unknown} if self.vector else unknowns
         given = by_unknown(role, returned, list(targets))
         given = {name: PyMCDistribution(x) if is_foreign(x) else x for name, x in given.items()}
         self.parts = [StatedDistribution(given[name], u, role) for name, u in targets.items()]
@@ -63,7 +52,7 @@ class Proposal:
         # Only an error on real draws is the user's. Recording replaces them by extreme values.
         draw(np.random.default_rng(0))
         try:
-            drawn = _vector_of(unknowns) if len(names) > 1 else unknowns[names[0]]
+            drawn = Vector(unknowns, role).unknown if len(names) > 1 else unknowns[names[0]]
             return cls(recorded(draw, drawn), unknowns, role)
         except (NotRecorded, ImpossibleParameters, ClaimError):
             raise Declined(
@@ -73,14 +62,8 @@ class Proposal:
 
     def sample(self, count: int, rng: Rng) -> Points:
         draws = {name: x for part in self.parts for name, x in part.sample(count, rng).items()}
-        if not self.joint:
-            return draws
-        ends = np.cumsum([unknown.size for unknown in self.unknowns.values()])
-        pieces = zip(self.unknowns.items(), np.split(draws["block"], ends[:-1], 1), strict=True)
-        return {name: x.reshape(count, *unknown.shape) for (name, unknown), x in pieces}
+        return self.vector.split(*draws.values()) if self.vector else draws
 
     def logpdf(self, points: Points) -> Array:
-        if self.joint:
-            columns = [points[name].reshape(count_of(points), -1) for name in self.unknowns]
-            points = {"block": np.hstack(columns)}
+        points = self.vector.joined(points) if self.vector else points
         return np.sum([part.at(points).values for part in self.parts], axis=0)

@@ -29,6 +29,8 @@ class Updated:
     deterministic: str = ""
     #: The places along the first axis that change, one at a time. Empty for the whole unknown.
     entries: tuple[int, ...] = ()
+    #: Whether a block is stated as one vector of its unknowns' entries.
+    as_vector: bool = False
 
     @classmethod
     def of(cls, key: Any, role: str, problem: ModelProblem) -> Updated:
@@ -41,6 +43,10 @@ class Updated:
             deterministic, names = names[0], tuple(density.graph.parents(names[0]))
             if len(names) != 1:
                 raise ValueError(f"{said}, which is not an unknown or made of one")
+        if other := [k for k in names if k not in named and re.fullmatch(r".+\[.+\]", str(k))]:
+            raise ValueError(
+                f"{role} names {other[0]!r}, but an index must be i or a number"
+            )
         require_names(role, dict.fromkeys(names), "function", density.names, problem)
         index, *others = {match and match[2] for match in matches}
         if others:

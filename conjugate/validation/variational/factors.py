@@ -16,6 +16,7 @@ from conjugate.validation.findings import Declined
 from conjugate.validation.joint_family import StatedJoint
 from conjugate.validation.stated import Stated, StatedDistribution
 from conjugate.validation.steps.forms import by_unknown
+from conjugate.validation.steps.vector import Vector, is_one_distribution
 from conjugate.validation.variational.members import Members
 from conjugate.validation.variational.rules import joint_rule, rule_for
 from conjugate.values import Array, Rng
@@ -37,15 +38,22 @@ class Factor:
     point: Points
     unknowns: Mapping[str, Unknown]
     stated: Stated | None = None
+    #: Set if `stated` is of the vector of several unknowns' entries.
+    vector: Vector | None = None
 
     @classmethod
     def of(cls, value: Any, unknowns: Mapping[str, Unknown], role: str, rng: Rng) -> Factor:
         """Read a family, a distribution or point estimates as the factor of the `unknowns`."""
         if isinstance(value, Family) and len(unknowns) > 1:
             stated: Stated = StatedJoint(value, unknowns, role)
+        elif is_one_distribution(value) and len(unknowns) > 1:
+            vector = Vector(unknowns, role)
+            stated = StatedDistribution(value, vector.unknown, role)
+            point = taken(vector.split(*stated.sample(1, rng).values()), 0)
+            return cls(point, unknowns, stated, vector)
         elif isinstance(value, Family) or is_distribution(value):
             if len(unknowns) > 1:
-                raise TypeError(f"{role} is for several unknowns, and must return a family")
+                raise TypeError(f"{role} is a factor for each unknown, so give each its own update")
             own = value.marginal() if isinstance(value, Family) else value
             stated = StatedDistribution(own, next(iter(unknowns.values())), role)
         else:
@@ -96,13 +104,17 @@ class Factor:
                 {n: values[own] for n, own in stated.own_names.items()}
             ), weights
         nodes, weights = rule_for(self.distribution, rng, order, wide)
-        return dict.fromkeys(self.point, nodes), weights
+        return self._by_name(nodes), weights
+
+    def _by_name(self, values: Array) -> Points:
+        return self.vector.split(values) if self.vector else dict.fromkeys(self.point, values)
 
     def entropy(self, rng: Rng) -> float:
         if self.stated is None:
             return 0.0
         values, weights = self._members(rng, 0)
         points = {n: x.reshape(len(x), *np.shape(self.point[n])) for n, x in values.items()}
+        points = self.vector.joined(points) if self.vector else points
         weights = weights.reshape(len(weights), -1)
         return -float(np.sum(weights * self.stated.elements(points), where=weights != 0))
 
@@ -113,7 +125,7 @@ class Factor:
         smooth = not (isinstance(own, Family) or self.discrete)
         mean = None
         if smooth and np.isfinite(centre := own.mean()).all():
-            mean = dict.fromkeys(values, np.reshape(centre, (shape[1], -1)))
+            mean = {n: np.reshape(x, (shape[1], -1)) for n, x in self._by_name(centre).items()}
         values = {name: x.reshape(*shape, -1) for name, x in values.items()}
         return Members(values, weights.reshape(shape), mean, self.unknowns)
 

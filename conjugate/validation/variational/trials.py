@@ -57,9 +57,9 @@ class Trials:
 
     @classmethod
     def of(cls, problem: Problem, request: Request) -> Trials:
-        if cls not in problem.known:
-            problem.known[cls] = cls(problem, request)
-        trials: Trials = problem.known[cls]
+        if problem.known.get(cls, (None,))[0] is not request:
+            problem.known[cls] = request, cls(problem, request)
+        trials: Trials = problem.known[cls][1]
         return trials
 
     def far(self, but: Names = ()) -> Iterator[Factors]:

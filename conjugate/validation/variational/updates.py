@@ -11,6 +11,7 @@ import numpy as np
 
 from conjugate import distributions as ours
 from conjugate.families import Family
+from conjugate.validation.distributions import ImpossibleParameters
 from conjugate.validation.findings import Declined
 from conjugate.validation.model_problem import ModelProblem
 from conjugate.validation.problem import Problem
@@ -100,6 +101,10 @@ class Updates:
                 f"{function.role} returned a function, but a factor must be a distribution or a "
                 "point estimate, as the other updates take expectations under it"
             )
+        if len(names) > 1:
+            # This raises if it is of a type or a shape that their factor cannot have.
+            with suppress(ImpossibleParameters):
+                self._factor(names, returned, function.role)
 
     def _first(self, names: Names) -> int | None:
         return next(iter(self.entries.get(names, ())), None)
