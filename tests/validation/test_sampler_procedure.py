@@ -8,6 +8,7 @@ from scipy import stats
 from benchmarks import sampler_calibration as study
 from conjugate.validation.findings import Outcome
 from conjugate.validation.sampler import Target, sampler_test
+from conjugate.validation.sampler.paired import changes_of, paired_test
 from mcmc_models import SamplingError
 from tests.support.cases import rng_for
 
@@ -96,3 +97,14 @@ def test_the_stated_shift_is_seen_and_is_not_far_too_modest(staged):
     assert outcomes.count(Outcome.REFUTES) >= 18
     _, outcomes = study.seen(case, name, sd / 4, kernel, staged, 20, rng)
     assert outcomes.count(Outcome.PASSES) >= 12
+
+
+def test_rare_long_steps_that_balance_many_short_ones_do_not_refute():
+    rng = np.random.default_rng(0)
+
+    def rotation(count):
+        # This leaves a uniform distribution as it is, and about two points in a run wrap round.
+        x = rng.random(count)
+        return changes_of({"x": x}, {"x": (x + 1e-3) % 1}, rng)
+
+    assert all(paired_test(rotation, 2000, 1e-5).outcome == "passes" for _ in range(200))

@@ -22,6 +22,8 @@ from conjugate.values import Array, Rng
 _SUSPICIOUS, _LONGER = 0.01, 3
 # The far tail of a mean of skewed differences is up to this many times heavier than Student's.
 _MARGIN = 10.0
+# About the range of the functions that are compared, which are in standard deviations or in nats.
+_LONGEST_STEP = 6.0
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def paired_test(run: Callable[[int], list[Change]], count: int, level: float) ->
         smallest_shift=float(needed * np.sqrt(2 / count)),
     )
     p, complaint = _least(changes, outright / _MARGIN)
-    if outright / _MARGIN < p <= _SUSPICIOUS:
+    if p <= _SUSPICIOUS and not complaint:
         p, complaint = _least(run(_LONGER * count), outright / _SUSPICIOUS)
         found = replace(found, runs=2)
     found = replace(found, p_value=p)
@@ -67,14 +69,19 @@ def paired_test(run: Callable[[int], list[Change]], count: int, level: float) ->
 
 
 def _least(changes: list[Change], level: float) -> tuple[float, str]:
-    """The least corrected p-value, and the words for the first change that is below `level`."""
+    """The least corrected p-value, and the words for the first change that refutes at `level`.
+
+    Many short steps one way may be balanced by rare long steps back. If those happen to be missing,
+    so is their variance. A refutation must stand with the variance that they would have added.
+    """
     least, complaint = 1.0, ""
     for change in changes:
         d = change.differences
         if d.any():
-            t = d.sum() / np.sqrt(d @ d)
-            p = float(2 * len(changes) * stdtr(len(d) - 1, -abs(t)))
-            least = min(least, p)
-            if p <= level and not complaint:
-                complaint = f"{change.high if t > 0 else change.low} ({stated(p)})."
+            total = d.sum()
+            t = abs(total) / np.sqrt(d @ d + np.array([0.0, _LONGEST_STEP * abs(total)]))
+            p, cautious = 2 * len(changes) * stdtr(len(d) - 1, -t)
+            least = min(least, float(p))
+            if cautious <= level and not complaint:
+                complaint = f"{change.high if total > 0 else change.low} ({stated(cautious)})."
     return least, complaint
