@@ -22,6 +22,7 @@ from mcmc_models.graphs.evaluation import Evaluator
 from mcmc_models.graphs.logarithms import StableLogarithms
 from mcmc_models.graphs.matrices import SimpleFactors
 from mcmc_models.graphs.rebuilding import NARROW, fix_shapes, open_inner_graphs, rebuild, widen
+from mcmc_models.graphs.summands import unsummed
 from mcmc_models.results import Array, Points, Tensor
 
 type Inputs = Mapping[Tensor, Array]
@@ -117,7 +118,7 @@ class ModelGraph:
             jacobian=False,
             ir_rewriter=logprob_rewrites_db.query(_REWRITES),
         )
-        terms = [*self._plain(densities), *self.at_values(potentials)]
+        terms = [*self._plain(densities), *map(unsummed, self.at_values(potentials))]
         named = {
             v.name: t.astype("float64") for v, t in zip(variables + potentials, terms, strict=True)
         }

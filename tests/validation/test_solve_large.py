@@ -307,11 +307,17 @@ def test_too_much_fill_is_refused(monkeypatch):
         cj.solve(model)
 
 
-def test_a_long_summed_potential_is_refused():
+def test_a_long_potential_that_a_product_sums_is_refused():
     with pm.Model() as model:
-        pm.Potential("y", pt.log(pm.Beta("p", 2, 2, shape=5000)).sum())
+        pm.Potential("y", pt.log(pm.Beta("p", 2, 2, shape=5000)) @ np.ones(5000))
     with pytest.raises(ValueError, match="without their sum"):
         cj.solve(model)
+
+
+def test_a_plain_sum_in_a_potential_is_undone():
+    with pm.Model() as model:
+        pm.Potential("y", 3 * pt.log(pm.Beta("p", 2, 2, shape=5000)).sum())
+    np.testing.assert_allclose(cj.solve(model).marginal("p").mean(), stats.beta(5, 2).mean())
 
 
 def test_claims_on_a_chain():
