@@ -71,7 +71,8 @@ def joint_reader(density: Density, role: str) -> Reader:
         if not isinstance(returned, Family):
             raise TypeError(
                 f"{role} is a {type(returned).__name__}, but for several unknowns must be a "
-                "family, such as cj.NormalInverseGamma, or a function that gives their log density"
+                "family, such as cj.NormalInverseGamma, a multivariate distribution of all their "
+                "entries, or a function that gives their log density"
             )
         values = {name: np.asarray(getattr(returned, name)) for name in returned.fields}
         if not np.all(returned.proper):

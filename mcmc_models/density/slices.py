@@ -14,7 +14,7 @@ from mcmc_models.density.unknowns import Space
 from mcmc_models.results import Array, Points, Shape
 
 _FARTHEST, _FARTHEST_COUNT = 1e60, 1e15
-_SECTIONS = 32
+_SECTIONS, _NEAR = 32, np.array([[0], [1], [4], [16], [512]])
 _FEW_ELEMENTS, _MOST_PROBED_ALONE = 16, 300
 
 
@@ -120,6 +120,10 @@ class Slice:
         """The ends of the interval about each number in which the density is positive."""
         if self.unknown.labels:
             return np.zeros_like(self.base), np.full_like(self.base, self.unknown.labels - 1)
+        return self._bounds
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
         return self._bound(-1), self._bound(1)
 
     def _bound(self, side: int) -> Array:
@@ -134,11 +138,13 @@ class Slice:
         values, possible = self._probed(np.stack([last, beyond, farthest]))
         open_ended, inside = possible[2], np.where(np.isfinite(values[0]), last, self.base)
         outside = np.where(open_ended, inside, np.where(possible[1], farthest, beyond))
-        elements = np.arange(len(inside))
+        # A count's bound is mostly near, so the first grid is.
+        elements, steps = np.arange(len(inside)), side * _NEAR if discrete else None
         while (side * rank(outside) > side * rank(inside) + 1).any():
             low, high = rank(inside), rank(outside)
             stride = np.maximum(abs(high // _SECTIONS - low // _SECTIONS) - 1, 1) * side
-            grid = low + stride * np.arange(_SECTIONS + 1)[:, None]
+            grid = low + (stride * np.arange(_SECTIONS + 1)[:, None] if steps is None else steps)
+            steps = None
             grid = unrank(np.clip(grid, np.minimum(low, high), np.maximum(low, high)))
             grid = np.vstack([grid[(grid != outside).any(axis=1)], outside])
             _, possible = self._probed(grid)

@@ -116,3 +116,34 @@ def test_a_gap_within_the_error_of_quadrature_is_not_called_a_constant():
         return fit + prior + mu.entropy() + rate.entropy()
 
     assert "by other amounts at others" in cj.check(laplace(), elbo=elbo).reason
+
+
+@pytest.mark.parametrize("sd", [0.3, 2.5, 4, 6])
+def test_mass_beyond_the_ends_of_a_quadrature_is_not_the_claims_error(sd):
+    model = model_of(lambda: pm.Poisson("y", pm.math.exp(pm.Flat("a")), observed=2))
+
+    def elbo(a):
+        return 2 * a.mean() - np.exp(a.mean() + a.var() / 2) - np.log(2) + a.entropy()
+
+    result = cj.check(model, elbo=elbo, variational={"a": lambda: stats.norm(-(sd**2) / 2, sd)})
+    assert result.parts["elbo"].verdict != "refuted"
+
+
+@pytest.mark.parametrize(("shrunk", "verdict"), [(10, "confirmed"), (0, "refuted")])
+def test_an_m_step_on_the_corner_of_a_lasso(shrunk, verdict):
+    y = np.array([0.5, 14.0])
+
+    def declare():
+        pm.Normal("y", pm.Laplace("b", 0, 0.1, shape=2), tau=pm.Gamma("t", 20, 10), observed=y)
+
+    update = {"b": lambda t: (y > 10 / t.mean()) * (y - shrunk / t.mean())}
+    assert cj.check(model_of(declare), variational=update).verdict == verdict
+
+
+def test_a_point_on_a_rising_ridge_is_no_mode():
+    def declare():
+        b = pm.Flat("b", shape=2)
+        pm.Potential("fused", -10 * abs(b[0] - b[1]))
+        pm.Normal("y", b, observed=[1, 2])
+
+    assert not cj.check(model_of(declare), mode={"b": [1.50001, 1.50001]})

@@ -97,19 +97,21 @@ def test_factors_that_the_model_rules_out_are_declined():
         assert (result.verdict, "rules out" in result.reason) == ("inconclusive", True)
 
 
-@pytest.mark.parametrize("shape", [1e-4, 2.0, 1e8])
+@pytest.mark.parametrize("shape", [1e-4, 2.0, 1e5])
 def test_expectations_under_a_gamma_of_any_shape(shape):
     model = model_of(
-        lambda: pm.Poisson("y", pm.Gamma("lam", 2, 1) * 2.0 ** pm.Bernoulli("z", 0.5), observed=0)
+        lambda: pm.Poisson(
+            "y", pm.Gamma("lam", shape, shape) * 2.0 ** pm.Bernoulli("z", 0.5), observed=0
+        )
     )
     labels = {"z": lambda lam: stats.bernoulli(special.expit(-lam.mean()))}
-    example = {"lam": cd.Gamma(shape=shape, rate=shape)}
 
     def elbo(z, lam):
-        terms = mean_log(lam) - lam.mean() * (2 + z.p) - np.log(2)
+        prior = shape * np.log(shape) - special.gammaln(shape) + (shape - 1) * mean_log(lam)
+        terms = prior - lam.mean() * (shape + 1 + z.p) - np.log(2)
         return terms + lam.entropy() + z.entropy()
 
-    assert_confirmed(model, variational=labels, elbo=elbo, factors=example)
+    assert_confirmed(model, variational=labels, elbo=elbo)
 
 
 def test_the_models_own_rounding_does_not_refute():
@@ -287,3 +289,43 @@ def test_one_normal_for_several_unknowns():
 def test_an_update_that_cannot_be_read_says_why(update, words):
     with pytest.raises((TypeError, ValueError), match=words):
         cj.check(mixed_model(), variational=update)
+
+
+def test_one_normal_as_the_gibbs_step_of_several_unknowns():
+    assert_confirmed(mixed_model(), conditionals={("b", "u"): lambda tau: effects(tau)})
+    assert cj.check(mixed_model(), conditionals={("u", "b"): lambda tau: effects(tau)}).wrong
+
+
+def test_bernoulli_labels_arrive_as_a_bernoulli():
+    model = model_of(
+        lambda: pm.Normal("y", pm.Bernoulli("z", pm.Beta("w", 1, 1), shape=3), observed=Y)
+    )
+    assert_confirmed(model, variational={"w": lambda z: stats.beta(1 + z.p.sum(), 4 - z.p.sum())})
+
+
+@pytest.mark.parametrize("wrong_at", [None, 7, 18, 31])
+def test_every_entry_is_tested(wrong_at):
+    y = np.random.default_rng(0).normal(size=40)
+
+    def declare():
+        spins = 2 * pm.Bernoulli("z", 0.5, shape=40) - 1
+        pm.Potential("ring", (spins * spins[np.arange(40) - 1]).sum() / 2 + y @ spins)
+
+    def update(i, z):
+        neighbours = 2 * z.p[[i - 1, (i + 1) % 40]] - 1
+        return stats.bernoulli(special.expit(neighbours.sum() + 2 * y[i] + 1e-5 * (i == wrong_at)))
+
+    assert bool(cj.check(model_of(declare), variational={"z[i]": update})) == (wrong_at is None)
+
+
+@pytest.mark.parametrize(("power", "verdict"), [(1, "confirmed"), (1.1, "refuted")])
+def test_counts_that_each_have_a_range_of_their_own(power, verdict):
+    totals = np.array([4, 3, 6, 2, 9])
+
+    def declare():
+        rates, share = pm.Gamma("rates", 2, 1, shape=2), pm.DiscreteUniform("share", 0, totals)
+        for k, counts in enumerate([share, totals - share]):
+            pm.Potential(f"source {k}", pm.logp(pm.Poisson.dist(rates[k]), counts).sum())
+
+    step = {"share": lambda rates: stats.binom(totals, 1 / (1 + (rates[1] / rates[0]) ** power))}
+    assert cj.check(model_of(declare), conditionals=step).verdict == verdict

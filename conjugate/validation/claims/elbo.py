@@ -43,7 +43,11 @@ def judge(problem: Problem, given: Any, request: Request) -> CheckResult:
     function, trials = UserFunction(given, "elbo"), Trials.of(problem, request)
     trials.updates.require_call((), trials.factors[0])
     bounds = [_bound(trials, factors) for factors in trials.factors]
-    test = bounds[0].expectation.explained(_test(function, trials, bounds))
+    test = _test(function, trials, bounds)
+    if test.outcome is Outcome.CANNOT_TELL and len(bounds) > 2:
+        # No error showed. As with an update, it is enough that most tests would have seen one.
+        test = _test(function, trials, sorted(bounds, key=lambda bound: bound.error)[:-1])
+    test = bounds[0].expectation.explained(test)
     if test.outcome is Outcome.PASSES and not request.brief:
         test = next(_far_refutations(function, trials), test)
     if test.outcome is Outcome.REFUTES:
@@ -55,9 +59,9 @@ def _far_refutations(function: UserFunction, trials: Trials) -> Iterator[ValueTe
     """Test with the factors at extreme scales. Only a wrong number refutes, not an overflow."""
     for factors in trials.far():
         with suppress(ValueError):
-            bound = _bound(trials, factors)
-            # Under a very wide factor, two quadratures can miss the same mass.
-            if not (bound.expectation.exact and np.isfinite(bound.value + bound.error)):
+            # Under a very wide factor, all the quadratures can miss the same mass.
+            bound = _bound(trials, factors, quadrature=False)
+            if not np.isfinite(bound.value + bound.error):
                 continue
             # There the bound may be a huge number, whose last digits rounding hides.
             loose = bound._replace(error=_FAR_MARGIN * bound.error + 1e-9 * abs(bound.value))
@@ -78,14 +82,14 @@ def _test(function: UserFunction, trials: Trials, bounds: list[_Bound]) -> Value
 
     def describe(gaps: Array, tolerances: Array, worst: int) -> str:
         # Within a large error, any gaps would seem to be constant.
-        tolerance = min(2 * tolerances.max() + 1e-9, VISIBLE_ERROR * (1 + abs(gaps[worst])))
+        tolerance = min(2 * tolerances.max() + 1e-9, 0.01 * abs(gaps[worst]))
         if len(bounds) == 1:
             return (
                 f"right at typical factors, and {off_by(gaps[0])} at extreme ones. Look for a "
                 "lower limit, an upper limit or an added constant"
             )
         if np.ptp(gaps) <= tolerance:
-            named = constant_named(gaps[0], tolerance, problem)
+            named = constant_named(gaps[0], min(tolerance, 10 * VISIBLE_ERROR), problem)
             return f"{off_by(gaps[0], named)}, whatever the factors are: a constant is wrong"
         if np.ptp(gaps + entropy) <= tolerance:
             return f"{off_by(gaps[worst])}: it leaves out the entropy"
@@ -95,9 +99,11 @@ def _test(function: UserFunction, trials: Trials, bounds: list[_Bound]) -> Value
     return test.run(trials.rng)
 
 
-def _bound(trials: Trials, factors: Factors) -> _Bound:
+def _bound(trials: Trials, factors: Factors, quadrature: bool = True) -> _Bound:
     density, state, rng = trials.problem.density, state_of(factors), trials.rng
-    expectation = Expectation(trials.structure, density.terms, list(factors.values()), state, rng)
+    expectation = Expectation(
+        trials.structure, density.terms, list(factors.values()), state, rng, 1, quadrature
+    )
     values, errors = expectation(as_points(state))
     if ((values == -np.inf) & (errors == 0)).any():
         raise Declined(IMPOSSIBLE)

@@ -196,6 +196,8 @@ class ProportionalTest:
         if comparison is None:
             return self._invalid(self._errors(answer.values, rounded=True) if own_form else None)
         points, named = int(comparison.usable.sum()), None
+        # A table whose rarest entries were never probed could excuse any error.
+        truth = truth if truth and truth.uncertainty < np.inf else None
         if truth and (values := answer.values if own_form else translate(comparison, truth.value)):
             named = by_parameters(self._errors(values, own_form), whose, self.noun, points=points)
         if named and truth and named.outcome is Outcome.PASSES:

@@ -167,7 +167,8 @@ class Surface:
             if not np.isfinite(value + curvature.sum() + gradient.sum()):
                 return Peak(vector, value, curvature, np.inf)
             free = ~(self.logarithmic & (abs(vector) >= LIMIT) & (gradient * vector >= 0))
-            step = self._step(gradient, curvature, free)
+            bracketed = (ups.diagonal() < 0) & (downs.diagonal() > 0)
+            step = self._step(gradient, curvature, free & ~self._corners(vector, bracketed))
             gain, diagonal = float(gradient @ step), abs(curvature.diagonal())
             narrower = np.where(diagonal > 0, diagonal**-0.5, widths)
             narrower = np.where(self.logarithmic, np.minimum(narrower, 1.0), narrower)
@@ -183,6 +184,19 @@ class Surface:
                 break
             vector = tried[heights.argmax()] if heights.max() > value else vector
         return Peak(vector, value, curvature * np.outer(free, free), np.sqrt(abs(gain)))
+
+    def _corners(self, vector: Array, among: Array) -> Array:
+        """Which coordinates are on a peak's corner, as a lasso's coefficient of 0 is.
+
+        A corner that involves several coordinates is left out, as it may be a ridge that rises.
+        """
+        corners, moves = among.copy(), np.diag(np.maximum(1e-14 * abs(vector), 1e-100))[among]
+        if among.any():
+            ups, downs = np.split(self(np.vstack([vector + moves, vector - moves]))[1], 2)
+            up, down = (x[:, among].diagonal() for x in (ups, downs))
+            alone = abs(downs - ups).sum(axis=1) < (1 + 1e-9) * (down - up)
+            corners[among] = (up <= 0) & (down >= 0) & alone
+        return corners
 
     def _step(self, gradient: Array, curvature: Array, free: Array) -> Array:
         """Newton's step in the `free` coordinates, which are those not held on a bound."""

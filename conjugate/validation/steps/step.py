@@ -18,6 +18,7 @@ from conjugate.validation.steps.forms import DistributionForm, DrawForm, Form, f
 from conjugate.validation.steps.integration import NoIntegral
 from conjugate.validation.steps.recording import NotRecorded
 from conjugate.validation.steps.updated import Updated, ends_first
+from conjugate.validation.steps.vector import is_multivariate
 from conjugate.validation.user_function import OUT_OF_RANGE, ClaimError, UserFunction, is_function
 from conjugate.values import Rng
 from mcmc_models.density.points import taken
@@ -50,6 +51,11 @@ class Step:
         first = self.conditionals(state, (), rng)[entry]
         given, level = self.given(state, entry), level / _DRAWN_STATES
         order = list(updated.names) if len(updated.names) > 1 else []
+        if order and not self.function.names("rng"):
+            with suppress(ClaimError):
+                if is_multivariate(given.call(self.function)):
+                    self.updated = replace(updated, as_vector=True)
+                    first = self.conditionals(state, (), rng)[entry]
         each = -(-min(len(updated.entries), _MOST_ENTRIES) // _DRAWN_STATES)
         self.form: Form = form_of(self.function, given, first.density, order, typical, level, each)
         self.reads = self._reads(given, first)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from conjugate.validation.distributions import is_distribution
+from conjugate.validation.distributions import as_distribution, is_distribution
 from conjugate.validation.pushforward import placeholder
 from conjugate.values import Array
 from mcmc_models.density.unknowns import Space, Unknown
@@ -16,6 +17,12 @@ from mcmc_models.results import Points
 
 def is_one_distribution(returned: Any) -> bool:
     return is_distribution(returned) and not isinstance(returned, tuple | list)
+
+
+def is_multivariate(returned: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        return is_one_distribution(returned) and bool(as_distribution(returned, "").event_shape)
+    return False
 
 
 class Vector:

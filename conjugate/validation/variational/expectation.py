@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -27,7 +28,7 @@ from mcmc_models.results import EPSILON, Points
 
 # Orders of quadrature. Where the integrand has a corner, any two may be alike by chance.
 _ORDERS, _QUADRATURE_MARGIN = (64, 53, 46), 4.0
-# Where they differ and are cheap, they are made this much finer.
+# Where they differ and are cheap, those of one factor are made this much finer.
 _FINER, _MOST_REFINED = 16, 2000
 # The relative difference of two rules that is only rounding.
 _AGREED = 1e-11
@@ -56,9 +57,8 @@ class Expectation:
     """E[log p] under `factors`, as a function of the other unknowns. It can replace a density.
 
     Each term is averaged over the factors that it involves. That is done by more than one rule,
-    and their difference is taken as the error. With a `name` and an `entry`, that one entry is
-    held fixed while the rest of its factor is averaged over. It is declined if it would take too
-    long at so many `points`.
+    and their difference is taken as the error. It is declined if it would take too long at so
+    many `points`, or if it needs `quadrature` and may not use it.
     """
 
     def __init__(
@@ -68,11 +68,10 @@ class Expectation:
         factors: Sequence[Factor],
         state: Points,
         rng: Rng,
-        name: str = "",
-        entry: int | None = None,
         points: int = 1,
+        quadrature: bool = True,
     ) -> None:
-        self.structure, self.name, self.entry, self.points = structure, name, entry, points
+        self.structure, self.points, self.name, self.entry = structure, points, "", 0
         whole = structure.density
         self.densities = {term: replace(whole, terms=(term,)) for term in terms}
         involved = {
@@ -86,7 +85,7 @@ class Expectation:
         for factor in factors:
             # All its terms share one rule, so that what is not linear can cancel between them.
             if own := [term for term in terms if factor in involved[term]]:
-                found, exact = self._rules(own, factor, state, rng)
+                found, exact = self._rules(own, factor, state, rng, quadrature)
                 self.exact, start = self.exact and exact, 0
                 for term in own:
                     columns, start = slice(start, start + widths[term]), start + widths[term]
@@ -106,7 +105,20 @@ class Expectation:
         #: The average of each variable's terms, by each rule.
         self.rules = [[average(term, i) for term in terms] for i in range(count)]
 
+    def holding(self, name: str, entry: int) -> Expectation:
+        """With one entry of a factor held fixed, while the rest of it is averaged over."""
+        other = copy(self)
+        other.name, other.entry = name, entry
+        return other
+
     def __call__(self, points: Points) -> Rounded:
+        # Draws of a label repeat.
+        rows = np.hstack([x.reshape(len(x), -1) for x in points.values()])
+        _, first, places = np.unique(rows, return_index=True, return_inverse=True, axis=0)
+        values, errors = self._at(taken(points, first))
+        return values[places], errors[places]
+
+    def _at(self, points: Points) -> Rounded:
         (values, errors), *others = (
             np.concatenate([self._average(a, points, rounding=i == 0) for a in averages], axis=-1)
             for i, averages in enumerate(self.rules)
@@ -158,7 +170,7 @@ class Expectation:
         return np.hstack([self.densities[name](points, _as_they_are, False)[0] for name in names])
 
     def _rules(
-        self, names: list[str], factor: Factor, state: Points, rng: Rng
+        self, names: list[str], factor: Factor, state: Points, rng: Rng, quadrature: bool
     ) -> tuple[list[Rule], bool]:
         """Return rules for a factor in the terms of some variables, and whether they are exact.
 
@@ -180,7 +192,7 @@ class Expectation:
         colouring, colours = known[key], len(known[key].owners)
         at_once = members.most_that_interact(colours, log_density, rng)
 
-        def rule(order: int = 0, wide: bool = False) -> Rule:
+        def rule(order: int, wide: bool) -> Rule:
             if order and at_once > 1 and colours <= 4:
                 order = min(order, int(MOST_COMBINED ** (1 / colours) * order / _ORDERS[0]))
             own = factor.members(rng, order, wide).shuffled(rng)
@@ -196,19 +208,25 @@ class Expectation:
             ]
             return float(np.ptp([x.sum() for x in terms]) / (1 + abs(terms[0]).sum()))
 
-        width, rules = self._terms(names, as_points(state)).size, [rule(), rule(wide=True)]
+        width, rules = self._terms(names, as_points(state)).size, [rule(0, False), rule(0, True)]
         if (gap := gap_of(rules)) <= _AGREED:
             return rules, True
+        if not quadrature:
+            raise Declined(INEXACT)
         try:
-            rules = [rule(order) for order in _ORDERS]
+            rules = [rule(order, order > min(_ORDERS)) for order in _ORDERS]
         except Declined:
             # So small a gap is the rounding of the weights, and counts in the error.
             if gap <= 1e-8:
                 return rules, False
             raise
-        refinable = at_once == 1 and not factor.distribution.event_shape
-        if refinable and len(rules[0][1]) * width <= _MOST_REFINED and gap_of(rules) > _AGREED:
-            rules = [rule(_FINER * order) for order in _ORDERS]
+        refinable = self.exact and at_once == 1 and not factor.distribution.event_shape
+        if (
+            refinable
+            and len(rules[0][1]) * width <= _MOST_REFINED
+            and gap_of(rules) > 100 * _AGREED
+        ):
+            rules = [rule(_FINER * order, order > min(_ORDERS)) for order in _ORDERS]
         return rules, False
 
 

@@ -16,7 +16,7 @@ from conjugate.validation.findings import Declined
 from conjugate.validation.joint_family import StatedJoint
 from conjugate.validation.stated import Stated, StatedDistribution
 from conjugate.validation.steps.forms import by_unknown
-from conjugate.validation.steps.vector import Vector, is_one_distribution
+from conjugate.validation.steps.vector import Vector, is_multivariate
 from conjugate.validation.variational.members import Members
 from conjugate.validation.variational.rules import joint_rule, rule_for
 from conjugate.values import Array, Rng
@@ -46,14 +46,17 @@ class Factor:
         """Read a family, a distribution or point estimates as the factor of the `unknowns`."""
         if isinstance(value, Family) and len(unknowns) > 1:
             stated: Stated = StatedJoint(value, unknowns, role)
-        elif is_one_distribution(value) and len(unknowns) > 1:
+        elif is_multivariate(value) and len(unknowns) > 1:
             vector = Vector(unknowns, role)
             stated = StatedDistribution(value, vector.unknown, role)
             point = taken(vector.split(*stated.sample(1, rng).values()), 0)
             return cls(point, unknowns, stated, vector)
         elif isinstance(value, Family) or is_distribution(value):
             if len(unknowns) > 1:
-                raise TypeError(f"{role} is a factor for each unknown, so give each its own update")
+                raise TypeError(
+                    f"{role} must be a family or one multivariate normal. Give each independent "
+                    "factor its own update"
+                )
             own = value.marginal() if isinstance(value, Family) else value
             stated = StatedDistribution(own, next(iter(unknowns.values())), role)
         else:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pymc as pm
 
 from conjugate import distributions as ours
 from conjugate.validation.exact.probes import spread_of
@@ -30,9 +31,9 @@ def forms_of(density: Density, names: tuple[str, ...], typical: Points, rng: Rng
     if len(names) > 1:
         family = solved_family(density.given(state, but=names))
         return [] if family is None else [family]
-    unknown, found = density.unknowns[name], true_distribution(density, name, state, rng)
-    usual = list(_usual_forms(unknown, typical[name]))
-    if found is None:
+    unknown, x = density.unknowns[name], typical[name].astype(float)
+    usual = list(_usual_forms(unknown, x.clip(-1e100, 1e100)))
+    if unknown.labels or (found := true_distribution(density, name, state, rng)) is None:
         return usual
     if (
         len(unknown.shape) == 2
@@ -50,10 +51,10 @@ def forms_of(density: Density, names: tuple[str, ...], typical: Points, rng: Rng
 def _usual_forms(unknown: Unknown, x: Array) -> Iterator[Any]:
     """The common distributions on an unknown's domain, about its typical values `x`."""
     centre, count = x.mean(axis=0), unknown.labels
-    if count == 2:
-        yield ours.Bernoulli(p=np.full(unknown.shape, 0.5))
     if count:
-        yield ours.Categorical(p=np.full((*unknown.shape, count), 1 / count))
+        labels: list[Any] = [ours.Categorical(p=np.full((*unknown.shape, count), 1 / count))]
+        labels += [ours.Bernoulli(p=np.full(unknown.shape, 0.5))] * (count == 2)
+        yield from labels[:: -1 if isinstance(unknown.rv.owner.op, pm.Bernoulli) else 1]
     elif unknown.discrete or not unknown.entrywise:
         return
     elif unknown.domain == (-np.inf, np.inf):
@@ -63,6 +64,7 @@ def _usual_forms(unknown: Unknown, x: Array) -> Iterator[Any]:
             cov = sd[..., None] ** 2 * np.eye(unknown.shape[-1])
             yield ours.MultivariateNormal(mean=centre, cov=cov)
     elif unknown.domain == (0, np.inf):
+        centre = np.maximum(centre, 1e-100)
         yield ours.Gamma(shape=10, rate=10 / centre)
         yield ours.InverseGamma(shape=10, scale=10 * centre)
         yield ours.LogNormal(mu=np.log(centre), sigma=0.3)

@@ -30,7 +30,7 @@ MOST_COMBINED = 5000
 _MOST_NUMBERS = 10**7
 #: The number of places at which interactions are looked for.
 TRIALS = 24
-TOO_LARGE = "the exact expectations are too large: check the updates on fewer rows"
+TOO_LARGE = "the expectations are too large: check a model with fewer rows or coefficients"
 
 
 @dataclass(frozen=True)

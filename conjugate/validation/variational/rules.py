@@ -73,10 +73,13 @@ def rule_for(distribution: Any, rng: Rng, order: int = 0, wide: bool = False) ->
     z, weights = roots_hermitenorm(min(order, _HIGHEST_ORDER) or 40 + rng.integers(20))
     if order > _HIGHEST_ORDER:
         # Gauss-Hermite's nodes would spread out. Even spacing does better at a corner.
-        z = np.linspace(-8, 8, order) + rng.uniform(-8, 8) / order
+        z = np.linspace(-12, 12, order) + rng.uniform(-12, 12) / order
         weights = np.exp(-(z**2) / 2)
-    kept, shape = abs(z) < 8, (-1, *[1] * len(d.batch_shape))
-    x = d.ppf(ndtr(z[kept]).reshape(shape))
+    # Rules end at different places, so that they differ if the tails that they leave out matter.
+    normal = isinstance(d, ours.Normal)
+    kept, shape = abs(z) < 7 + wide + 4 * normal, (-1, *[1] * len(d.batch_shape))
+    scores = z[kept].reshape(shape)
+    x = d.loc + d.scale * scores if normal else d.ppf(ndtr(scores))
     return x, np.broadcast_to((weights[kept] / weights[kept].sum()).reshape(shape), x.shape)
 
 

@@ -53,7 +53,9 @@ class Trials:
         for i in range(_BRIEF_TRIALS if request.brief else _TRIALS):
             self.factors.append(self._perturbed(factors, taken(self.typical, -1 - i)))
             # A distribution from another library cannot be perturbed, so the updates are run too.
-            factors = self._updated(self.factors[-1], [k for k, f in factors.items() if f.stated])
+            stated = [k for k in self.updates.functions if factors[k].stated]
+            updated = self._updated(self.factors[-1], stated)
+            factors = factors | {names: updated[names] for names in stated}
 
     @classmethod
     def of(cls, problem: Problem, request: Request) -> Trials:
@@ -94,7 +96,7 @@ class Trials:
 
     def _updated(self, factors: Factors, which: list[Names]) -> Factors:
         """The factors after each of some updates in turn."""
-        for names in (names for names in which if names in self.updates.functions):
+        for names in which:
             if found := self.updates.run(names, factors):
                 factors = factors | {names: found}
         return factors

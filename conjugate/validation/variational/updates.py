@@ -42,7 +42,7 @@ class Updates:
         self._callers = dict(self.functions)
         if is_function(elbo := request.claims.get("elbo")):
             self._callers[_ELBO] = UserFunction(elbo, "elbo")
-        named = self._named(request.factors)
+        named = self._named(request.factors, typical)
         covered = {name for names in [*self.functions, *named] for name in names}
         others = [(name,) for name in problem.density.names if name not in covered]
         #: The forms that each factor may still have. A point estimate is the last.
@@ -112,8 +112,8 @@ class Updates:
     def _factor(self, names: Names, value: Any, role: str) -> Factor:
         return Factor.of(value, self.unknowns(names), role, self.rng)
 
-    def _named(self, examples: Mapping[Any, Any]) -> Factors:
-        """The factors whose form `factors=` gives."""
+    def _named(self, examples: Mapping[Any, Any], typical: Points) -> Factors:
+        """The factors whose form `factors=` gives, near the posterior if that form is usual."""
         named: Factors = {}
         given = by_key("factors", examples, self.problem)[1] if examples else {}
         for updated, value in given.items():
@@ -122,7 +122,9 @@ class Updates:
                 raise TypeError(f"{role} must be a distribution or a value of a whole unknown")
             if any(set(updated.names) & set(names) for names in [*self.functions, *named]):
                 raise ValueError(f"{role} names an unknown that has an update, or another factor")
-            named[updated.names] = self._factor(updated.names, value, role)
+            example = self._factor(updated.names, value, role)
+            guesses = self._guesses(updated.names, typical)
+            named[updated.names] = next((f for f in guesses if f.form == example.form), example)
         return named
 
     def _guesses(self, names: Names, typical: Points) -> list[Factor]:
