@@ -233,8 +233,7 @@ def test_a_proposal_that_returns_a_draw():
     "proposal",
     [
         lambda x, rng: x + rng.normal() * rng.exponential(),
-        lambda x, rng: x * np.exp(rng.normal()),
-        lambda x, rng: x * math.exp(rng.normal()),
+        lambda x, rng: x + math.sinh(rng.normal()),
         lambda x: x + pm.Normal.dist(),
         lambda x: pm.Censored.dist(pm.Normal.dist(x), 1, None),
     ],

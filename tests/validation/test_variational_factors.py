@@ -329,3 +329,35 @@ def test_counts_that_each_have_a_range_of_their_own(power, verdict):
 
     step = {"share": lambda rates: stats.binom(totals, 1 / (1 + (rates[1] / rates[0]) ** power))}
     assert cj.check(model_of(declare), conditionals=step).verdict == verdict
+
+
+def test_a_covariance_that_all_rows_share_stays_shared():
+    def textbook(z):
+        W = TABLE.T @ z.mean() @ np.linalg.inv(z.mean().T @ z.mean() + 5 * z.cov()[0])
+        return W, np.diag(TABLE.T @ TABLE - W @ z.mean().T @ TABLE) / 5
+
+    for others in ({}, {"z": e_step}):
+        assert_confirmed(factor_analysis(2), variational={("W", "psi"): textbook, **others})
+
+
+def test_an_update_that_relies_on_a_fixed_shape_is_told_so():
+    def q_tau(mu):
+        return cd.Gamma(shape=4.5, rate=2 + np.sum((Y - mu.mean()) ** 2 + mu.var()) / 2)
+
+    def q_mu(tau):
+        precision = 1 + 3 * 4.5 / tau.rate
+        return stats.norm(4.5 / tau.rate * Y.sum() / precision, precision**-0.5)
+
+    model = model_of(lambda: pm.Normal("y", pm.Normal("mu"), tau=pm.Gamma("tau", 3, 2), observed=Y))
+    assert "never changes" in cj.check(model, variational={"tau": q_tau, "mu": q_mu}).reason
+
+
+def test_a_method_that_is_read_as_an_attribute_is_no_refutation():
+    updates = {("b", "u"): lambda tau: effects(tau.mean()), "tau": lambda b: stats.gamma(2 * b.cov)}
+    part = cj.check(mixed_model(), variational=updates).parts["tau"]
+    assert (part.verdict, "MultivariateNormal" in part.reason) == ("inconclusive", True)
+
+
+def test_an_update_that_takes_its_own_factor_is_pointed_to_entries():
+    with pytest.raises(TypeError, match=r"'u\[i\]'"):
+        cj.check(mixed_model(), variational={"u": lambda u: u})

@@ -39,6 +39,8 @@ _STATES, _BRIEF_STATES = 6, 1
 _SWEEPS = 8
 # A step may have integrated out any unknowns that it does not read. This many sets are tried.
 _MOST_SETS = 8
+# A step that is within this of the truth was hardly meant for another target.
+_SLIGHT = 0.01
 # For each keyword, the title of its result, what a step claims, and the name of its test.
 _KINDS = {
     "conditionals": ("Gibbs steps", "step", "density"),
@@ -186,11 +188,11 @@ def _find_integrated(
     step.refutation = refutations[nearest]
 
 
-def _wrongness(found: Finding) -> tuple[bool, int, float]:
-    """A sort key that puts first the errors with hints, then the fewest, then the smallest."""
+def _wrongness(found: Finding) -> tuple[bool, bool, int, float]:
+    """A sort key that puts first slight errors, then those with hints, the fewest, the smallest."""
     hinted = bool(found.wrong) and all(wrong.hint for wrong in found.wrong.values())
-    residual = getattr(found, "residual", np.inf)
-    return not hinted, len(found.wrong) or 100, float(np.nan_to_num(residual, nan=np.inf))
+    residual = float(np.nan_to_num(getattr(found, "residual", np.inf), nan=np.inf))
+    return not 0 < residual < _SLIGHT, not hinted, len(found.wrong) or 100, residual
 
 
 def _candidates(step: AnyStep, collapsed: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

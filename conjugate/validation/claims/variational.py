@@ -11,6 +11,8 @@ from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any
 
+import numpy as np
+
 from conjugate.validation.claims.conditionals import reason_for
 from conjugate.validation.findings import Declined, DensityTest, Finding, Outcome, ValueTest
 from conjugate.validation.optimum.maximum import MaximumTest
@@ -26,6 +28,7 @@ from conjugate.validation.variational.factors import Factors, Names, estimates
 from conjugate.validation.variational.saturation import undecided
 from conjugate.validation.variational.trials import Trials, state_of
 from conjugate.values.progress import progress
+from mcmc_models.density.points import as_points, joined, taken
 from mcmc_models.results import NoSupportError, Points
 
 _BUDGET = 20
@@ -67,7 +70,7 @@ def _finding(trials: Trials, names: Names, brief: bool) -> Finding:
         for entry in islice(entries, count):
             tests.append(_test(expectation, trials, names, factors, entry, first=not tests))
             if tests[-1].outcome is Outcome.REFUTES:
-                return _with_forms(trials, names, tests[-1])
+                return _with_forms(trials, names, _with_reliance(trials, names, entry, tests[-1]))
     most = _BRIEF_UNDECIDED if brief else _MOST_UNDECIDED
     unusual = [
         (factors, entry)
@@ -81,6 +84,20 @@ def _finding(trials: Trials, names: Names, brief: bool) -> Finding:
     passed = [test for test in tests if test.outcome is Outcome.PASSES]
     failed = [test for test in tests if test.outcome is not Outcome.PASSES]
     return passed[0] if len(passed) > len(failed) else failed[-1]
+
+
+def _with_reliance(trials: Trials, names: Names, entry: int | None, test: Finding) -> Finding:
+    """Say so if an update is right at what the others return, as with a shape that is fixed."""
+    with suppress(ValueError):
+        if (factors := trials.after_updates()) and not factors[names].discrete:
+            expectation = _expectation(trials, names, factors, quadrature=True)
+            if _test(expectation, trials, names, factors, entry, False).outcome is Outcome.PASSES:
+                hint = (
+                    "It is right at factors that your updates have just returned. Read every "
+                    "parameter from the factors that it gets, even one that never changes."
+                )
+                return replace(test, reason=f"{test.reason} {hint}")
+    return test
 
 
 def _with_forms(trials: Trials, names: Names, test: Finding) -> Finding:
@@ -133,6 +150,11 @@ def _test(
     given, state = trials.updates.given(factors, names, entry), state_of(factors)
     held = expectation if entry is None else expectation.holding(names[0], entry)
     density = replace(trials.problem.density.given(state, but=names), substitute=held)
+    claimed = (entry is None and trials.updates.run(names, factors)) or own
+    tried = joined(as_points(state | claimed.point), taken(trials.typical, slice(-2, None)))
+    if not np.isfinite(values := density(tried)[0]).any():
+        # A search for the support would take very long through an expectation.
+        raise Declined(IMPOSSIBLE if (values == -np.inf).all() else "the expectations overflow")
     if entry is not None:
         if not own.stated:
             raise Declined(f"{function.role} is a point estimate: state it for all of {names[0]}")

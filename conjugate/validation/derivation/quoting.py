@@ -76,6 +76,10 @@ def _derived(
     """The full conditionals of the refuted steps, or else of a refuted posterior's unknowns."""
     verdicts = _verdicts(result)
     keys = [k for k in request.claims.get("conditionals", ()) if verdicts.get(k) is Verdict.REFUTED]
+    # A full conditional is not what a step that integrates something out should be.
+    out = " ".join(note for note in result.notes if note.endswith("integrated out."))
+    if keys and not (keys := [key for key in keys if f"step for {key} was" not in out]):
+        return []
     names: list[str] | None = [*keys, *(re.sub(r"\[(i|\d+)\]$", "", key) for key in keys)]
     if not keys:
         if not _claim_is_refuted(result, request):

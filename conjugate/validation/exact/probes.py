@@ -21,6 +21,7 @@ type Sides = tuple[Bounds, Bounds]
 BULK = 40
 # Points times the numbers that each evaluation reads, above which fewer points are taken.
 _WORK, _FEWEST = 8_000_000, 28
+_MOST_COUNTS = 150
 _LANDMARK_SIZE, _MAX_LANDMARKS = 16, 48
 _SPREADS = np.array([0.5, 1, 2, 4, 8, 16, 40, 1e2, 3e2, 1e3, 1e4, 1e5, 1e6, 1e9, 1e15, 1e30])
 _APPROACH = np.array([0.3, 1e-1, 1e-2, 1e-4, 1e-8, 1e-16, 1e-40])
@@ -64,6 +65,9 @@ def probes(
         groups.append({name: rng.choice(group[name], budget // 2) for name, group in pairs})
     rest = joined(*groups, *others)
     most = _FEWEST if density.costly else max(_WORK // density.size, _FEWEST)
+    if density.costly and unknown.discrete and sum(u.size for u in density.unknowns.values()) == 1:
+        # One count has few distinct values, and a table of them can be wrong at any.
+        most = BULK + _MOST_COUNTS
     rest = taken(rest, well_conditioned(density.unknowns, rest, bulk))
     if count_of(bulk) + count_of(rest) > most:
         bulk = taken(bulk, slice(most // 3))

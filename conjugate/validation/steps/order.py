@@ -70,17 +70,20 @@ def _faults(steps: Sequence[AnyStep], collapsed: Collection[str]) -> dict[AnySte
                 step, f"It reads {name}, which was integrated out and not drawn again."
             )
             if (source := stale[name]) and name not in collapsed:
-                why = f"the step for {step.label} reads it before it is drawn again"
-                faults.setdefault(
-                    source, f"It is right only with {name} integrated out, but {why}."
-                )
+                why = f"the step for {step.label} reads {{}} before it is drawn again"
+                faults.setdefault(source, _only_with(source, name, why))
         stale |= {name: step for name in step.integrated if name not in stale}
         stale = {name: by for name, by in stale.items() if name not in _drawn_by(step)}
     for name, source in stale.items():
         if source and name not in collapsed:
-            why = "no later step draws it"
-            faults.setdefault(source, f"It is right only with {name} integrated out, but {why}.")
+            faults.setdefault(source, _only_with(source, name, "no later step draws {}"))
     return faults
+
+
+def _only_with(step: AnyStep, name: str, why: str) -> str:
+    """The fault of a step that integrates out `name`, which takes the place of {} in `why`."""
+    why = why.replace("{}", name if len(step.integrated) > 1 else "it")
+    return f"It is right only with {' and '.join(step.integrated)} integrated out, but {why}."
 
 
 def may_integrate(step: AnyStep, gibbs: Sequence[Step], name: str) -> bool:

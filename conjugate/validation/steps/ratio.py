@@ -17,7 +17,7 @@ from conjugate.validation.distributions import ImpossibleParameters
 from conjugate.validation.exact.cancellation import Cancellation
 from conjugate.validation.exact.comparison import SAFETY
 from conjugate.validation.exact.equal import EqualTest, Known, off_by, shaped
-from conjugate.validation.findings import TOLERANCE, Finding, Outcome, ValueTest
+from conjugate.validation.findings import TOLERANCE, Declined, Finding, Outcome, ValueTest
 from conjugate.validation.model_problem import ModelProblem
 from conjugate.validation.problem import Problem
 from conjugate.validation.result import CheckResult
@@ -160,6 +160,9 @@ class MetropolisStep:
                 self._found = ValueTest.of_no_value(f"The proposal raised {error}.")
             except ImpossibleParameters:
                 self._found = ValueTest.of_no_value("The proposal has impossible parameters.")
+            except Declined as error:
+                reason = f"It is declined: {error}."
+                self._found = ValueTest(outcome=Outcome.CANNOT_TELL, reason=reason)
             if self._found.outcome is Outcome.REFUTES:
                 self.refutation = self._found
                 return

@@ -12,7 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from conjugate.distributions import Categorical, Dirichlet, MultivariateNormal, Normal
+from conjugate.distributions import (
+    Categorical,
+    Dirichlet,
+    LogNormal,
+    MultivariateNormal,
+    Normal,
+    Uniform,
+)
 from conjugate.validation.distributions import ImpossibleParameters
 from conjugate.validation.recognition.elements import MAX_ENUMERATED
 from conjugate.validation.steps.labels import probabilities
@@ -116,10 +123,11 @@ class Recorder(np.random.Generator):
         return self._call("dirichlet", [rows], drawn)
 
     def choice(self, a: Any, size: Any = None, *more: Any, p: Any = None, **others: Any) -> Any:
-        if p is None or size is not None or np.ndim(a) > 1:
+        count = len(a) if np.ndim(a) else a
+        if size is not None or np.ndim(a) > 1 or count > MAX_ENUMERATED:
             return super().choice(a, size, *more, **others | ({} if p is None else {"p": p}))
-        drawn = self.source.choice(len(a) if np.ndim(a) else a, p=p)
-        place = self._call("choice", [np.array([p], dtype=float)], drawn)
+        drawn = self.source.choice(count, p=p)
+        place = self._call("choice", [np.array([np.ones(count) if p is None else p], float)], drawn)
         return np.asarray(a)[place] if np.ndim(a) else place
 
 
@@ -150,11 +158,16 @@ def recorded(draw: Callable[[Rng], Any], unknown: Unknown) -> Any:
 
     method, drawn = first.calls[0][0], np.concatenate([np.ravel(x) for x in first.drawn])
     if method == "standard_normal":
-        return _normal(mapped, len(drawn), shape, source)
+        try:
+            return _normal(mapped, len(drawn), shape, source)
+        except (NotRecorded, ImpossibleParameters, ClaimError):
+            if (exponentiated := _log_normal(mapped, len(drawn), shape, source)) is not None:
+                return exponentiated
+            raise
     if drawn.size != unknown.size:
         raise NotRecorded
     if method == "random":
-        return _by_uniforms(mapped, unknown, source)
+        return (_by_uniforms if unknown.discrete else _uniform)(mapped, unknown, source)
     parameters = [np.concatenate(each) for each in zip(*(c[1] for c in first.calls), strict=True)]
     if method in _SCALARS:
         return _scalar(method, mapped, [x.reshape(shape) for x in parameters], source)
@@ -178,6 +191,16 @@ def _by_uniforms(mapped: Callable[[Array], Array], unknown: Unknown, rng: Rng) -
     if (p := probabilities(label, unknown.size, unknown.labels, rng)) is None:
         raise NotRecorded
     return Categorical(p=p.reshape(*unknown.shape, -1))
+
+
+def _uniform(mapped: Callable[[Array], Array], unknown: Unknown, rng: Rng) -> Uniform:
+    """The distribution of a result that shifts and scales each uniform number."""
+    start, end = (mapped(np.full(unknown.size, u)) for u in (0.0, 1.0))
+    for u in rng.random((_MIXED_CHOICES, unknown.size)):
+        if not np.all(abs(mapped(u) - start - u * (end - start)) < _CLOSE * abs(end - start)):
+            raise NotRecorded
+    lower, upper = np.sort([start, end], axis=0).reshape(2, *unknown.shape)
+    return Uniform(lower=lower, upper=upper)
 
 
 def _chosen(mapped: Callable[[Array], Array], p: Array, unknown: Unknown, rng: Rng) -> Any:
@@ -219,6 +242,20 @@ def _normal(mapped: Callable[[Array], Array], count: int, shape: Shape, rng: Rng
     if len(mean) == 1:
         return Normal(mean=mean.item(), sd=factor.item())
     return MultivariateNormal.from_stored(loc=mean, factor=factor)
+
+
+def _log_normal(
+    mapped: Callable[[Array], Array], count: int, shape: Shape, rng: Rng
+) -> LogNormal | None:
+    """The distribution of `mapped` at standard normals, if its logarithm is affine in each."""
+    if count != np.prod(shape):
+        return None
+    mu, tried = np.log(mapped(np.zeros(count))), rng.normal(size=(6, count)) * 3.0 ** np.c_[0:3:0.5]
+    sigma = np.log(mapped(np.ones(count))) - mu
+    gaps = (np.log(mapped(x)) - mu - sigma * x for x in [*tried, *-tried])
+    if not (sigma.all() and all(np.all(abs(gap) < _CLOSE * (1 + abs(mu))) for gap in gaps)):
+        return None
+    return LogNormal(mu=mu.reshape(shape), sigma=abs(sigma).reshape(shape))
 
 
 def _scalar(

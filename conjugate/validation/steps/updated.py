@@ -44,9 +44,7 @@ class Updated:
             if len(names) != 1:
                 raise ValueError(f"{said}, which is not an unknown or made of one")
         if other := [k for k in names if k not in named and re.fullmatch(r".+\[.+\]", str(k))]:
-            raise ValueError(
-                f"{role} names {other[0]!r}, but an index must be i or a number"
-            )
+            raise ValueError(f"{role} names {other[0]!r}, but an index must be i or a number")
         require_names(role, dict.fromkeys(names), "function", density.names, problem)
         index, *others = {match and match[2] for match in matches}
         if others:

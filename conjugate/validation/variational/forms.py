@@ -44,7 +44,10 @@ def forms_of(density: Density, names: tuple[str, ...], typical: Points, rng: Rng
         rows = np.arange(unknown.size) // unknown.shape[1]
         between = (found.cov() / np.outer(found.sd(), found.sd()))[rows[:, None] != rows]
         if np.all(abs(between) < 1e-9):
-            return [*reversed(usual), found]
+            count, size = unknown.shape
+            cov = np.einsum("ijik->ijk", found.cov().reshape(count, size, count, size))
+            by_row = ours.MultivariateNormal(mean=found.mean().reshape(unknown.shape), cov=cov)
+            return [by_row, *usual, found]
     return [found, *usual]
 
 

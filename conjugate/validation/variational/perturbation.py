@@ -12,7 +12,7 @@ from scipy.special import softmax
 from conjugate.distributions import Bernoulli, Binomial, Categorical, Multinomial
 from conjugate.validation.exact.parameters import Kind, Moves
 from conjugate.validation.variational.factors import Factor
-from conjugate.values import Array, Rng
+from conjugate.values import Array, Rng, Shape
 
 
 def probabilities(value: Any) -> Array | None:
@@ -42,13 +42,27 @@ def perturbed(factor: Factor, possible: Array | None, reach: float, rng: Rng) ->
         changes = {
             name: rng.uniform(
                 *ranges.get(moves.kinds[name], (-0.2 / size**0.5, 0.2 / size**0.5)),
-                size=(*value.batch_shape, size),
+                size=(*_differing(value, name, moves.kinds[name]), size),
             )
             for name, size in moves.sizes.items()
         }
         with suppress(ValueError):
             return factor.with_value(moves.moved(changes))
     return factor
+
+
+def _differing(value: Any, name: str, kind: Kind) -> Shape:
+    """The batch's shape, with 1 along any axis on which the members share a parameter.
+
+    The rows of a factor analysis share one covariance, and its M step may rely on that. Locations
+    may be equal by symmetry alone, which would hide a wrong index.
+    """
+    x, shape = value.stored[name], value.batch_shape
+    shared = (
+        kind is not Kind.LOCATION and np.allclose(x, x.take([0], axis), rtol=1e-9, atol=0)
+        for axis in range(len(shape))
+    )
+    return tuple(1 if same else length for same, length in zip(shared, shape, strict=True))
 
 
 def stretched(factor: Factor, decades: int, only_first: bool = False) -> Factor:

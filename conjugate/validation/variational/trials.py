@@ -79,6 +79,11 @@ class Trials:
             start = base | {but: stretched(base[but], min(_DECADES) * 2, only_first=True)}
             yield self._updated(start, others) | {but: base[but]}
 
+    def after_updates(self) -> Factors | None:
+        """The factors as the updates return them, unperturbed, if every factor has an update."""
+        every = list(self.updates.functions)
+        return self._updated(self.factors[0], every) if len(every) == len(self.factors[0]) else None
+
     def wide(self) -> Iterator[Factors]:
         """Yield the first set of factors with its locations moved ever farther."""
         reaches = np.geomspace(1, _WIDEST, count_of(self.typical))

@@ -83,18 +83,30 @@ class Updates:
 
     def assumed(self, names: Names) -> str:
         """A sentence on the factors of guessed form that a function reads, or ""."""
-        forms = [f"{', '.join(key)} as {self.factors[key].form}" for key in self._unsettled(names)]
         advice = "To choose the form of a factor, give its update or an example in factors=."
-        return f"It was given {' and '.join(forms)}. {advice}" if forms else ""
+        return f"{self._passed(keys)} {advice}" if (keys := self._unsettled(names)) else ""
+
+    def _passed(self, keys: list[Names]) -> str:
+        forms = (f"{', '.join(key)} as {self.factors[key].form}" for key in keys)
+        return f"It was given {' and '.join(forms)}."
 
     def require_call(self, names: Names, factors: Factors) -> None:
         """Decline a function that fails on a factor's type, which is no error of algebra."""
         function = self._callers[names]
+        if not self.entries.get(names) and (own := [n for n in names if function.requires(n)]):
+            raise TypeError(
+                f"{function.role} takes its own factor. To update one entry given the others, use "
+                f"the key '{own[0]}[i]'"
+            )
         try:
             returned = self.given(factors, names, self._first(names)).call(function)
         except ClaimError as error:
-            if (assumed := self.assumed(names)) or isinstance(error.__cause__, AttributeError):
-                raise Declined(f"{function.role} raised {error}. {assumed}".rstrip(". ")) from None
+            read = [key for key in factors if any(map(function.takes, key))]
+            misread = read and isinstance(error.__cause__, AttributeError | TypeError)
+            if (assumed := self.assumed(names)) or misread:
+                see = "See cj.distributions for what a factor offers"
+                said = assumed.rstrip(".") or f"{self._passed(read)} {see}"
+                raise Declined(f"{function.role} raised {error}. {said}") from None
             return
         if names and is_function(returned):
             raise Declined(

@@ -1,0 +1,86 @@
+"""Proposals that are written as draws, and collapsed steps that are tables of probabilities."""
+
+import math
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import special, stats
+
+import conjugate as cj
+from tests.support.models import model_of
+
+
+def thinned():
+    return model_of(
+        lambda: pm.Binomial("y", pm.Poisson("N", pm.Gamma("lam", 2, 1), initval=5), 0.4, observed=3)
+    )
+
+
+def log_p(lam, N):
+    return stats.gamma.logpdf(lam, 2) + stats.poisson.logpmf(N, lam) + stats.binom.logpmf(3, N, 0.4)
+
+
+def ratio_for(name, hastings):
+    def log_ratio(proposed, lam, N):
+        state = {"lam": lam, "N": N}
+        jacobian = np.log(proposed / state[name]) if hastings else 0
+        return log_p(**state | {name: proposed}) - log_p(**state) + jacobian
+
+    return log_ratio
+
+
+@pytest.mark.parametrize(
+    ("name", "proposal", "hastings"),
+    [
+        ("N", lambda N, rng: N + rng.choice([-1, 1]), False),
+        ("lam", lambda lam, rng: lam * np.exp(0.2 * rng.normal()), True),
+        ("lam", lambda lam, rng: lam * math.exp(rng.normal(0, 0.2)), True),
+        ("lam", lambda lam, rng: lam + rng.uniform(-0.3, 0.3), False),
+    ],
+)
+def test_random_walks_that_draw(name, proposal, hastings):
+    for own, verdict in ((hastings, "confirmed"), (not hastings, "refuted")):
+        result = cj.check(thinned(), metropolis={name: (proposal, ratio_for(name, own))})
+        assert result.verdict == verdict, result
+
+
+def test_a_declined_proposal_leaves_the_other_steps_judged():
+    result = cj.check(
+        thinned(),
+        conditionals={"lam": lambda N: stats.gamma(2 + N, scale=0.51)},
+        metropolis={"N": (lambda N, rng: N + rng.geometric(0.5) - 2, ratio_for("N", False))},
+    )
+    assert (result.verdict, result.parts["metropolis"].verdict) == ("refuted", "inconclusive")
+
+
+COUNTS, PLACES = np.random.default_rng(0).poisson(np.repeat([3, 1], 20)), np.arange(1, 40)
+
+
+def change_point(error_at=0, order="kab"):
+    def declare():
+        k, a, b = pm.DiscreteUniform("k", 1, 39), pm.Gamma("a", 2, 1), pm.Gamma("b", 2, 1)
+        pm.Poisson("y", pm.math.where(np.arange(40) < k, a, b), observed=COUNTS)
+
+    shapes = 2 + np.array([COUNTS.cumsum()[:-1], COUNTS.sum() - COUNTS.cumsum()[:-1]])
+    rates = 1 + np.array([PLACES, 40 - PLACES])
+    logs = np.sum(special.gammaln(shapes) - shapes * np.log(rates), axis=0)
+    p = special.softmax(logs + 1e-4 * np.equal(PLACES, error_at))
+    steps = {
+        "k": lambda rng: rng.choice(PLACES, p=p),
+        "a": lambda k: stats.gamma(shapes[0, k - 1], scale=1 / rates[0, k - 1]),
+        "b": lambda k: stats.gamma(shapes[1, k - 1], scale=1 / rates[1, k - 1]),
+    }
+    return cj.check(model_of(declare), conditionals={name: steps[name] for name in order})
+
+
+def test_a_collapsed_change_point_that_is_drawn_from_a_table():
+    assert change_point()
+    assert "only with a and b integrated out" in change_point(order="abk").reason
+
+
+@pytest.mark.parametrize("place", [7, 31])
+def test_a_slight_error_in_one_entry_is_compared_with_the_collapsed_conditional(place):
+    result = change_point(error_at=place)
+    assert (result.verdict, result.formulas) == ("refuted", ())
+    assert "The step for k was judged with a and b integrated out." in result.notes
