@@ -87,7 +87,9 @@ class Simulation:
             valid &= np.isfinite(self.density.coordinates.vectors(points)).all(axis=1)
             if valid.sum() >= (1 - _MOST_LOST) * count:
                 return taken(points, valid)
-        raise Overflow("its prior's draws overflow, or lie outside its transforms' range")
+        raise Overflow(
+            "too many of its prior's draws underflow, overflow or lie outside its transforms' range"
+        )
 
     @cached_property
     def _terms(self) -> Evaluator:

@@ -1,4 +1,4 @@
-"""Proposals that are written as draws, and collapsed steps that are tables of probabilities."""
+"""Proposals that are written as draws, tables of probabilities, and steps for many entries."""
 
 import math
 
@@ -84,3 +84,38 @@ def test_a_slight_error_in_one_entry_is_compared_with_the_collapsed_conditional(
     result = change_point(error_at=place)
     assert (result.verdict, result.formulas) == ("refuted", ())
     assert "The step for k was judged with a and b integrated out." in result.notes
+
+
+def ising(n):
+    field = np.random.default_rng(0).normal(size=n)
+
+    def declare():
+        spins = 2 * pm.Bernoulli("z", 0.5, shape=n) - 1
+        pm.Potential("energy", 0.7 * (spins[1:] * spins[:-1]).sum() + field @ spins)
+
+    def log_odds(i, z, wrong_at):
+        neighbours = [j for j in (i - 1, i + 1 + (i == wrong_at)) if 0 <= j < n]
+        return 2 * (field[i] + 0.7 * np.sum(2 * z[neighbours] - 1))
+
+    return model_of(declare), log_odds
+
+
+@pytest.mark.parametrize("wrong_at", [None, 5, 17, 26])
+@pytest.mark.parametrize("keyword", ["conditionals", "metropolis"])
+def test_a_wrong_neighbour_of_one_site_is_found(keyword, wrong_at):
+    model, log_odds = ising(40)
+    steps = {
+        "conditionals": lambda i, z: stats.bernoulli(special.expit(log_odds(i, z, wrong_at))),
+        "metropolis": (
+            lambda i, z: stats.bernoulli(1 - z[i]),
+            lambda proposed, i, z: (proposed - z[i]) * log_odds(i, z, wrong_at),
+        ),
+    }
+    result = cj.check(model, **{keyword: {"z[i]": steps[keyword]}})
+    assert (result.verdict, len(result.notes)) == ("refuted" if wrong_at else "confirmed", 1)
+
+
+def test_a_note_says_when_each_entry_gets_few_states():
+    model, log_odds = ising(300)
+    step = {"z[i]": lambda i, z: cj.distributions.Bernoulli(p=special.expit(log_odds(i, z, None)))}
+    assert "as few as 6 states" in cj.check(model, conditionals=step).notes[0]

@@ -78,6 +78,7 @@ def _judge_sweep(problem: Problem, request: Request) -> dict[str, CheckResult]:
     ]
     for step in metropolis:
         _find_integrated(step, gibbs, collapsed, step.judge)
+        step.judge_entries(request.brief)
         if not request.brief:
             step.judge_far()
     order = best_order(gibbs, metropolis, collapsed)
@@ -127,7 +128,7 @@ def _gibbs_steps(
         for i, step in enumerate(steps):
             among = min(count_of(states), step.most_states - 1)
             for place in range(among):
-                step.judge(taken(states, place), rng, among)
+                step.judge(taken(states, place), rng, among, once=request.brief)
             if not request.brief:
                 judge_far_from(step, taken(walked, -1), rng)
             report(len(steps) + i + 1, 2 * len(steps))

@@ -42,6 +42,10 @@ def agreeing(
     )
     if hidden := [name for name, bound in found.resolution.items() if bound + more > TOLERANCE]:
         reason = f"{_ROUNDING_HIDES} in {hidden[0]}. Centring and scaling the data may help."
+        if comparison.density.costly and all(
+            u.discrete for u in comparison.density.unknowns.values()
+        ):
+            reason = "It has too many values to try, as each needs an integral: check fewer rows."
         return replace(test, outcome=Outcome.CANNOT_TELL, reason=reason)
     return test
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import batched, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from conjugate.validation.steps.conditional import Conditional, Conditionals
 from conjugate.validation.steps.extreme_states import paths
 from conjugate.validation.steps.integration import NoIntegral
 from conjugate.validation.steps.proposal import Proposal
-from conjugate.validation.steps.updated import Updated
+from conjugate.validation.steps.updated import Updated, coverage_notes, ends_first
 from conjugate.validation.user_function import OUT_OF_RANGE, ClaimError, UserFunction, is_function
 from conjugate.values import Array, Rng
 from mcmc_models.density.points import as_points, count_of, joined, taken
@@ -42,6 +43,8 @@ _LARGE = 30.0
 _FIRST_STATES = 2
 # The search for cancellation ends once it has failed at this many moves.
 _MOST_UNEXPLAINED = 3
+# The most tests of single entries, the most if each is slow, and how many are compared at once.
+_MOST_TESTS, _COSTLY_TESTS, _BATCH = 600, 40, 24
 _WHOSE = "The claimed log ratio"
 _BARKER = (
     "it is Barker's rule, r / (1 + r), which is valid too, but only the Metropolis-Hastings ratio "
@@ -106,6 +109,7 @@ class MetropolisStep:
         self.integrated = integrated
         self.refutation: Finding | None = None
         self._found: Finding | None = None
+        self._entry_tests = 0
 
     def _reads(self) -> list[str]:
         """List the unknowns that the step reads, which include its own.
@@ -167,6 +171,28 @@ class MetropolisStep:
                 self.refutation = self._found
                 return
 
+    def judge_entries(self, brief: bool) -> None:
+        """Test each entry by a few moves, at as many of the states as time allows."""
+        entries, states = self.updated.entries, count_of(self.states)
+        most = _COSTLY_TESTS if self.integrated or brief else _MOST_TESTS
+        turns, count = cycle(ends_first(entries, self.rng)), min(len(entries), -(-most // states))
+        pairs = [(place, i) for place in range(states) for i in islice(turns, count)]
+        # A refutation reruns all its moves to measure their rounding, so they come in batches.
+        for batch in batched(pairs, _BATCH):
+            if self.finding().outcome is not Outcome.PASSES:
+                return
+            moves: list[_Move] = []
+            for place, entry in batch:
+                with suppress(NoIntegral, ValueError):
+                    try:
+                        moves += self._moves(self.states, place, entry)
+                    except ClaimError as error:
+                        self.refutation = ValueTest.of_no_value(f"The proposal raised {error}.")
+                        return
+                    self._entry_tests += 1
+            if (test := self.test(moves)).outcome is Outcome.REFUTES:
+                self.refutation = test
+
     def finding(self) -> Finding:
         found = self.refutation or self._found
         assert found is not None
@@ -175,6 +201,10 @@ class MetropolisStep:
     def result(self) -> CheckResult:
         out = " and ".join(self.integrated)
         notes = [f"The ratio for {self.label} was judged with {out} integrated out."] if out else []
+        if self.finding().outcome is Outcome.PASSES and not self.problem.generated:
+            notes += coverage_notes(
+                f"The ratio for {self.label}", self.updated.entries, self._entry_tests
+            )
         subject = f"Metropolis step for {self.label}"
         return CheckResult.of(subject, "ratio", self.finding()).with_notes(notes)
 
@@ -216,14 +246,21 @@ class MetropolisStep:
             return bool(np.isfinite(self._claimed(move, self.problem))) and not lost
         return False
 
-    def _moves(self, states: Points, place: int) -> Iterator[_Move]:
-        """Yield moves from one state: to draws from the proposal, and further, to other states."""
+    def _moves(self, states: Points, place: int, entry: int | None = None) -> Iterator[_Move]:
+        """Yield moves from one state: to draws from the proposal, and further, to other states.
+
+        For a given `entry` there are only two draws.
+        """
         state, entries, rng = taken(states, place), self.updated.entries, self.rng
         extras: dict[str, Any] = {}
         if entries:
             extras["i"] = entries[-place] if place < 2 else int(rng.choice(entries))
+            extras["i"] = extras["i"] if entry is None else entry
         own = self._conditional(state, extras)
         forward = self._stated(own, state, extras)
+        if entry is not None:
+            yield from self._moves_to(forward.sample(2, rng), own, forward, extras)
+            return
         others = own.stated(taken(states, rng.permutation(count_of(states))[:2]))
         drawn = forward.sample(_POOL, rng)
         # The longest moves in each direction are included, as they may not be reversible.

@@ -17,7 +17,7 @@ from conjugate.validation.steps.conditional import Conditional, Conditionals
 from conjugate.validation.steps.forms import DistributionForm, DrawForm, Form, form_of
 from conjugate.validation.steps.integration import NoIntegral
 from conjugate.validation.steps.recording import NotRecorded
-from conjugate.validation.steps.updated import Updated, ends_first
+from conjugate.validation.steps.updated import Updated, coverage_notes, ends_first
 from conjugate.validation.steps.vector import is_multivariate
 from conjugate.validation.user_function import OUT_OF_RANGE, ClaimError, UserFunction, is_function
 from conjugate.values import Rng
@@ -27,8 +27,11 @@ from mcmc_models.results import Points
 # Where a step's arithmetic underflows, a failure may be due to rounding. So such failures refute
 # the step only once there are this many.
 _DOUBTFUL_REFUTATIONS = 3
-# The most entries that are tested over all the states, and the most if each needs an integral.
-_MOST_ENTRIES, _COSTLY_ENTRIES = 200, 40
+# The most tests of entries over all the states. There are fewer if each must record a draw, or
+# needs an integral.
+_MOST_TESTS, _RECORDED_TESTS, _COSTLY_TESTS = 2000, 300, 40
+# The most entries that are tested by draws, or in one of many cases.
+_MOST_ENTRIES = 200
 # The most states for a step that integrates something out, and for one that is judged by draws.
 _COSTLY_STATES, _DRAWN_STATES = 5, 2
 
@@ -106,8 +109,11 @@ class Step:
                     return state | taken(own.changes(draw), 0)
         return state
 
-    def judge(self, state: Points, rng: Rng, among: int = 1) -> None:
-        """Test the step at one state. The entries to be tested are divided among `among` states."""
+    def judge(self, state: Points, rng: Rng, among: int = 1, once: bool = True) -> None:
+        """Test the step at one state. The tests of entries are divided among `among` states.
+
+        Each entry is tested `once`, or else at as many of those states as time allows.
+        """
         drawn = isinstance(self.form, DrawForm)
         if self.refutation or (drawn and self.states >= _DRAWN_STATES):
             return
@@ -118,9 +124,12 @@ class Step:
                 raise
             return
         self.states += 1
-        most = _COSTLY_ENTRIES if conditionals.base.costly else _MOST_ENTRIES
+        most = _RECORDED_TESTS if self.function.names("rng") else _MOST_TESTS
+        most = _COSTLY_TESTS if conditionals.base.costly else most
         among = _DRAWN_STATES if drawn else among
-        count = -(-min(max(len(self.updated.entries), 1), most) // among)
+        size = max(len(self.updated.entries), 1)
+        most = min(most, size, _MOST_ENTRIES) if drawn or once else most
+        count = min(size, -(-most // among))
         cases = [(self.given(state, i), conditionals[i]) for i in islice(self._entries, count)]
         for given, found in self.form.judge_each(cases, rng, first=not self.tests):
             self._record(found, given)
@@ -194,6 +203,10 @@ class Step:
         if self.integrated:
             out = " and ".join(self.integrated)
             notes.append(f"The step for {self.label} was judged with {out} integrated out.")
+        if result and not result.by_draws and not self.problem.generated:
+            notes += coverage_notes(
+                f"The step for {self.label}", self.updated.entries, len(self.tests)
+            )
         skipped = [test for test in self.tests if test.outcome is not Outcome.PASSES]
         if skipped and result:
             notes.append(

@@ -14,6 +14,8 @@ from conjugate.validation.problem import Problem
 from conjugate.values import Rng
 from mcmc_models.density.unknowns import Unknown
 
+# A wrong neighbour of a binary label goes unseen at half of the states.
+_ENOUGH_STATES = 8
 _ENTRY = re.compile(r"(.+)\[(i|\d+)\]")
 
 
@@ -76,6 +78,18 @@ def ends_first(entries: tuple[int, ...], rng: Rng) -> list[int | None]:
     """
     rest = rng.permutation(entries[1:-1]).tolist()
     return [*entries[-1:], *entries[:-1][:1], *rest] or [None]
+
+
+def coverage_notes(subject: str, entries: tuple[int, ...], tests: int) -> list[str]:
+    """A note if so many `tests` in turn leave some entries untested, or at few states each."""
+    if tests < len(entries):
+        return [f"{subject} was tested at only {tests} of its {len(entries):,} entries."]
+    if entries and (each := tests // len(entries)) < _ENOUGH_STATES:
+        states = "1 state" if each == 1 else f"{each} states"
+        return [
+            f"{subject} was tested at as few as {states} for each entry. Fewer entries get more."
+        ]
+    return []
 
 
 def by_key(
