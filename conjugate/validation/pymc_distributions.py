@@ -101,7 +101,9 @@ def log_density_of(given: Any) -> Callable[[Array], float] | None:
             if not evaluators:
                 value = pt.tensor(dtype=given.dtype, shape=np.shape(x))
                 evaluators.append(Evaluator([value], [pm.logp(given, value).sum()]))
-            return float(evaluators[0].values(np.asarray(x)[None])[0][0])
+            if (found := float(evaluators[0].values(np.asarray(x)[None])[0][0])) == np.inf:
+                raise OverflowError("PyMC's normalising constant has underflowed")
+            return found
 
         return log_density
     # Without these methods of its own, SciPy draws by inverting a numerical integral.

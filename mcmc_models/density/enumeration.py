@@ -29,6 +29,12 @@ def table_of(
     lower, upper = np.hstack([Slice(density, name, state).bounds() for name in names])
     if not np.prod(upper - lower + 1) <= limit:
         return None
+    # A count that cannot change alone may do so with others, as those with a fixed total do.
+    stuck = (lower == upper) & np.repeat(
+        [not u.labels for u in unknowns], [u.size for u in unknowns]
+    )
+    if stuck.any() and sum(u.size for u in density.unknowns.values() if u.discrete) > 1:
+        return None
     grid = lower + np.indices((upper - lower + 1).astype(int)).reshape(len(lower), -1).T
     if counts and len(lower) + len(density.names) > 2:
         # The bounds of one count may depend on other numbers, and were found at one state only.

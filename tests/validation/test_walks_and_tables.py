@@ -119,3 +119,39 @@ def test_a_note_says_when_each_entry_gets_few_states():
     model, log_odds = ising(300)
     step = {"z[i]": lambda i, z: cj.distributions.Bernoulli(p=special.expit(log_odds(i, z, None)))}
     assert "as few as 6 states" in cj.check(model, conditionals=step).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict"),
+    [
+        (lambda rng: rng.multinomial([5, 1], [0.2, 0.3, 0.5]), "confirmed"),
+        (lambda rng: rng.multinomial([5, 1], [0.3, 0.3, 0.4]), "refuted"),
+        (lambda rng: np.array([[1, 2, 2], [0, 0, 1]]), "refuted"),
+    ],
+)
+def test_drawn_counts_with_a_fixed_total(step, verdict):
+    model = model_of(lambda: pm.Multinomial("z", [5, 1], [0.2, 0.3, 0.5]))
+    assert cj.check(model, conditionals={"z": step}).verdict == verdict
+
+
+def test_counts_with_a_fixed_total_are_no_point_mass():
+    model = model_of(lambda: pm.Multinomial("z", 5, [0.2, 0.3, 0.5]))
+    assert not cj.check(model, moments={"z": {"mean": [1, 2, 2]}})
+    assert cj.check(model, evidence=0.0).verdict != "refuted"
+    with pytest.raises(ValueError, match="no known form"):
+        cj.solve(model)
+
+
+def test_a_normalising_constant_that_underflows_in_pymc_does_not_refute():
+    y = np.random.default_rng(0).pareto(2, 80) + 1
+    model = model_of(lambda: pm.Pareto("y", pm.Gamma("a", 2, 1), pm.Gamma("c", 1, 0.5), observed=y))
+    step = {"c": lambda a: pm.Truncated.dist(pm.Gamma.dist(80 * a + 1, 0.5), upper=y.min())}
+    assert cj.check(model, conditionals=step).verdict != "refuted"
+
+
+def test_two_unknowns_with_a_fixed_total_are_no_point_mass():
+    def declare():
+        total = pm.Poisson("a", 2, initval=2) + pm.Poisson("b", 3, initval=3)
+        pm.Potential("total", pm.math.switch(pm.math.eq(total, 5), 0, -np.inf))
+
+    assert cj.check(model_of(declare), claim={"a": stats.binom(5, 0.4)}).verdict != "refuted"

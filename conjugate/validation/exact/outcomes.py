@@ -45,7 +45,9 @@ def agreeing(
         if comparison.density.costly and all(
             u.discrete for u in comparison.density.unknowns.values()
         ):
-            reason = "It has too many values to try, as each needs an integral: check fewer rows."
+            reason = (
+                "It has too many values to try, as each needs an integral: check a smaller range."
+            )
         return replace(test, outcome=Outcome.CANNOT_TELL, reason=reason)
     return test
 

@@ -28,6 +28,8 @@ _ROUNDS = 3
 _LONG_STEPS = np.array([1, 3, 1e2, 1e6, 1e16])
 # A residual of this many rounding errors rules a form out. The density test judges closer calls.
 _MISFIT = 1e3
+# About the most pairs of entries that are tried for a tie.
+_MOST_TRADED = 500
 #: The most values of an integer that are weighed one by one.
 MAX_ENUMERATED = 10_000
 
@@ -189,8 +191,24 @@ def _enumerated(line: Slice) -> Fit:
     codes = np.arange(least, max(greatest, least + 1) + 1)
     values, errors = line.lines(np.tile(codes[:, None], len(lower)))
     p = softmax(values.T, axis=-1)
+    if _move_in_pairs(line, np.flatnonzero(np.isfinite(values).sum(axis=0) == 1)):
+        raise ValueError("the entries are tied by their total")
     distribution = Categorical(p=p)
     sharp = bool(np.isfinite(errors).all() and (errors.T * p < VISIBLE_ERROR).all())
     return Fit(
         distribution.shifted(least) if least else distribution, codes[p.argmax(axis=-1)], sharp
     )
+
+
+def _move_in_pairs(line: Slice, stuck: Array) -> bool:
+    """Whether two entries that cannot change alone can trade a unit, as a multinomial's can."""
+    for offset in range(1, min(len(stuck), _MOST_TRADED // max(len(stuck), 1) + 2)):
+        first, second = stuck[:_MOST_TRADED], np.roll(stuck, offset)[:_MOST_TRADED]
+        trades, rows = np.zeros((len(first), len(line.base))), np.arange(len(first))
+        trades[rows, first], trades[rows, second] = 1, -1
+        points = np.vstack([line.base + trades, line.base - trades])
+        if labels := line.unknown.labels:
+            points %= labels
+        if np.isfinite(line.at(points, rounding=False)[0]).any():
+            return True
+    return False

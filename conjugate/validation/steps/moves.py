@@ -86,7 +86,11 @@ def _moved_together(density: Density, points: Points, pilot: Points, rng: Rng) -
     def propose(x: Array) -> Array:
         axis, step = rng.integers(len(axes), size=len(x)), rng.normal(size=len(x))
         step = np.where(whole[axis], np.sign(step) * np.ceil(abs(step)), 2.4 * step)
-        return x + step[:, None] * axes[axis]
+        # Counts with a fixed total can only move in pairs. Their partners are mostly near.
+        offset = rng.choice([-1, 1], len(x)) * rng.geometric(0.4, len(x))
+        partner = (axis + offset) % len(axes)
+        traded = whole[axis] & whole[partner] & (rng.random(len(x)) < 0.5)
+        return x + step[:, None] * (axes[axis] - traded[:, None] * axes[partner])
 
     moves = min(_MOVES_EACH * coordinates.size, _MOST_MOVES)
     return coordinates.points(

@@ -82,6 +82,9 @@ class Repeated:
             ours = self._exact(count)
         else:
             ours = moved(density, theirs, self._draws(min(_PILOT, count // 4)), self.rng)
+            # A constant has no correlation to show that the moves were all rejected.
+            if all(np.array_equal(x, ours[name]) for name, x in theirs.items()):
+                self._correlation = 1.0
         for name, x in theirs.items():
             pairs = zip(x.reshape(count, -1).T, ours[name].reshape(count, -1).T, strict=True)
             correlations = (np.nan_to_num(np.corrcoef(a, b)[0, 1]) for a, b in pairs)
