@@ -1,6 +1,7 @@
 """Proposals that are written as draws, tables of probabilities, and steps for many entries."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 import pymc as pm
@@ -117,8 +118,14 @@ def test_a_wrong_neighbour_of_one_site_is_found(keyword, wrong_at):
 
 def test_a_note_says_when_each_entry_gets_few_states():
     model, log_odds = ising(300)
-    step = {"z[i]": lambda i, z: cj.distributions.Bernoulli(p=special.expit(log_odds(i, z, None)))}
-    assert "as few as 6 states" in cj.check(model, conditionals=step).notes[0]
+    states = defaultdict(set)
+
+    def step(i, z):
+        states[i].add(z.tobytes())
+        return cj.distributions.Bernoulli(p=special.expit(log_odds(i, z, None)))
+
+    note = cj.check(model, conditionals={"z[i]": step}).notes[0]
+    assert f"as few as {min(map(len, states.values()))} states" in note
 
 
 @pytest.mark.parametrize(
