@@ -162,3 +162,18 @@ def test_two_unknowns_with_a_fixed_total_are_no_point_mass():
         pm.Potential("total", pm.math.switch(pm.math.eq(total, 5), 0, -np.inf))
 
     assert cj.check(model_of(declare), claim={"a": stats.binom(5, 0.4)}).verdict != "refuted"
+
+
+@pytest.mark.parametrize(
+    ("prior", "draw"),
+    [
+        (lambda: pm.LogNormal("x", 0.4, 0.7), lambda rng, off: np.exp(rng.normal(0.4, 0.7 * off))),
+        (lambda: pm.Uniform("x", 2, 5), lambda rng, off: rng.uniform(2, 5 / off)),
+    ],
+)
+def test_the_scale_of_a_recorded_draw_is_judged_exactly(prior, draw):
+    # A symmetric walk has the same ratio at any scale, so only a Gibbs step can show this.
+    for off, verdict in ((1, "confirmed"), (1 + 1e-5, "refuted")):
+        step = {"x": lambda rng, off=off: draw(rng, off)}
+        result = cj.check(model_of(prior), conditionals=step)
+        assert (result.verdict, bool(result.by_draws)) == (verdict, False), result
