@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from conjugate.validation.request import Request
 from conjugate.validation.user_function import UserFunction
 from conjugate.values import Array, Domain, PositiveDefinite, Rng, Simplex
 from mcmc_models.results import EPSILON
@@ -30,6 +31,14 @@ class Problem(ABC):
     domains: Mapping[str, Domain]
     #: What is known of the posterior so far, for the claims of one check to share.
     known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def shared[T](self, build: Callable[[Any, Request], T], request: Request) -> T:
+        """What `build(self, request)` gives, made once for all the claims of the request."""
+        # One problem may be checked briefly and then in full, so the request must be the same one.
+        if self.known.get(build, (None,))[0] is not request:
+            self.known[build] = request, build(self, request)
+        found: T = self.known[build][1]
+        return found
 
     @cached_property
     @abstractmethod

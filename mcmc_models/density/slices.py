@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mcmc_models.density.density import Density
-from mcmc_models.density.sums import Reduce, Rounded, settled, total
+from mcmc_models.density.sums import Reduce, Rounded, settled, total, unreduced
 from mcmc_models.density.unknowns import Space
 from mcmc_models.results import Array, Points, Shape
 
@@ -81,10 +81,10 @@ class Slice:
         codes = np.flatnonzero(np.bitwise_count(np.arange(2**width)) == width // 2)[:count]
         bits = (codes >> np.arange(width)[:, None]) & 1 == 1
         masks = np.vstack([bits, np.ones(count, bool)]).reshape(-1, count, *[1] * len(self.event))
-        before, _ = self.at(self.base, _as_they_are, False)
+        before, _ = self.at(self.base, unreduced, False)
         changed = np.zeros((width, before.shape[1]), dtype=bool)
         for other in self.neighbours:
-            after, _ = self.at(np.where(masks, other, self.base), _as_they_are, False)
+            after, _ = self.at(np.where(masks, other, self.base), unreduced, False)
             own = after[:-1] != before
             # A term with one owner has just two values, as that one has moved or not.
             if (own & (after[:-1] != after[-1])).any():
@@ -163,10 +163,6 @@ class Slice:
             if (np.isfinite(values).all(axis=1) & (whole == -np.inf)).any():
                 values, errors = self.lines_one_by_one(elements, False)
         return values, (values != -np.inf) | (errors != 0)
-
-
-def _as_they_are(values: Array, errors: Array) -> Rounded:
-    return values, errors
 
 
 def _by_owner(owners: csr_array, values: Array, errors: Array) -> Rounded:

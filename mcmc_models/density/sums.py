@@ -25,6 +25,11 @@ def total(values: Array, errors: Array) -> Rounded:
     return settled(value, error, ((values == -np.inf) & (errors == 0)).any(axis=1))
 
 
+def unreduced(values: Array, errors: Array) -> Rounded:
+    """The terms and their errors as they are."""
+    return values, errors
+
+
 def floored(values: Array, errors: Array) -> Rounded:
     """A sum that is always finite, and higher where fewer terms are impossible. It has no error."""
     value = values.sum(axis=1)

@@ -54,11 +54,7 @@ def judge(problem: Problem, given: Any, request: Request) -> CheckResult:
 
 def sweep_results(problem: Problem, request: Request) -> dict[str, CheckResult]:
     """The results of `conditionals=` and `metropolis=`, whose steps make one sweep."""
-    # One problem may be checked briefly and then in full, so the request must be the same one.
-    if problem.known.get(sweep_results, (None,))[0] is not request:
-        problem.known[sweep_results] = request, _judge_sweep(problem, request)
-    results: dict[str, CheckResult] = problem.known[sweep_results][1]
-    return results
+    return problem.shared(_judge_sweep, request)
 
 
 def _judge_sweep(problem: Problem, request: Request) -> dict[str, CheckResult]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +39,7 @@ class _Bound(NamedTuple):
 def judge(problem: Problem, given: Any, request: Request) -> CheckResult:
     if not is_function(given):
         raise TypeError(f"elbo is a {type(given).__name__}, but must be a function of the factors")
-    function, trials = UserFunction(given, "elbo"), Trials.of(problem, request)
+    function, trials = UserFunction(given, "elbo"), problem.shared(Trials, request)
     trials.updates.require_call((), trials.factors[0])
     bounds = [_bound(trials, factors) for factors in trials.factors]
     test = _test(function, trials, bounds)
@@ -51,7 +50,7 @@ def judge(problem: Problem, given: Any, request: Request) -> CheckResult:
     if test.outcome is Outcome.PASSES and not request.brief:
         test = next(_far_refutations(function, trials), test)
     if test.outcome is Outcome.REFUTES:
-        test = replace(test, reason=f"{test.reason} {trials.updates.assumed(())}".strip())
+        test = trials.updates.with_forms((), test)
     return CheckResult.of("ELBO", "elbo", test)
 
 

@@ -39,7 +39,7 @@ _MOST_UNDECIDED, _BRIEF_UNDECIDED = 6, 1
 
 
 def judge(problem: Problem, given: Any, request: Request) -> CheckResult:
-    trials, parts, notes = Trials.of(problem, request), {}, []
+    trials, parts, notes = problem.shared(Trials, request), {}, []
     with progress("Testing updates") as report:
         for names, entries in trials.updates.entries.items():
             try:
@@ -70,7 +70,9 @@ def _finding(trials: Trials, names: Names, brief: bool) -> Finding:
         for entry in islice(entries, count):
             tests.append(_test(expectation, trials, names, factors, entry, first=not tests))
             if tests[-1].outcome is Outcome.REFUTES:
-                return _with_forms(trials, names, _with_reliance(trials, names, entry, tests[-1]))
+                return trials.updates.with_forms(
+                    names, _with_reliance(trials, names, entry, tests[-1])
+                )
     most = _BRIEF_UNDECIDED if brief else _MOST_UNDECIDED
     unusual = [
         (factors, entry)
@@ -80,7 +82,7 @@ def _finding(trials: Trials, names: Names, brief: bool) -> Finding:
     unusual += [] if brief else [(factors, chosen[0]) for factors in trials.far(but=names)]
     for factors, entry in unusual:
         if refutation := _refutation_at_unusual(trials, names, factors, entry):
-            return _with_forms(trials, names, refutation)
+            return trials.updates.with_forms(names, refutation)
     passed = [test for test in tests if test.outcome is Outcome.PASSES]
     failed = [test for test in tests if test.outcome is not Outcome.PASSES]
     return passed[0] if len(passed) > len(failed) else failed[-1]
@@ -98,10 +100,6 @@ def _with_reliance(trials: Trials, names: Names, entry: int | None, test: Findin
                 )
                 return replace(test, reason=f"{test.reason} {hint}")
     return test
-
-
-def _with_forms(trials: Trials, names: Names, test: Finding) -> Finding:
-    return replace(test, reason=f"{test.reason} {trials.updates.assumed(names)}".strip())
 
 
 def _refutation_at_unusual(

@@ -65,7 +65,7 @@ def probes(
         groups.append({name: rng.choice(group[name], budget // 2) for name, group in pairs})
     rest = joined(*groups, *others)
     most = _FEWEST if density.costly else max(_WORK // density.size, _FEWEST)
-    if density.costly and unknown.discrete and sum(u.size for u in density.unknowns.values()) == 1:
+    if density.costly and [(u.discrete, u.size) for u in density.unknowns.values()] == [(True, 1)]:
         # One count has few distinct values, and a table of them can be wrong at any.
         most = BULK + _MOST_COUNTS
     rest = taken(rest, well_conditioned(density.unknowns, rest, bulk))

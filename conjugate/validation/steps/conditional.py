@@ -15,7 +15,7 @@ from conjugate.validation.steps.vector import Vector
 from conjugate.values import Rng
 from mcmc_models.density.density import Density
 from mcmc_models.density.points import as_points, count_of, taken
-from mcmc_models.density.sums import Rounded
+from mcmc_models.density.sums import Rounded, unreduced
 from mcmc_models.results import Points
 
 
@@ -75,7 +75,7 @@ class Conditional:
         vector = Vector({name: base.unknowns[name] for name in order}, role)
 
         def substitute(points: Points) -> Rounded:
-            return base(vector.split(points[vector.name]), lambda *terms: terms)
+            return base(vector.split(points[vector.name]), unreduced)
 
         return Conditional(
             replace(vector.density, substitute=substitute, costly=base.costly),

@@ -7,28 +7,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import batched, cycle, islice
 from typing import Any
 
 import numpy as np
 
-from conjugate.validation.code import in_words
 from conjugate.validation.distributions import ImpossibleParameters
 from conjugate.validation.exact.cancellation import Cancellation
 from conjugate.validation.exact.comparison import SAFETY
-from conjugate.validation.exact.equal import EqualTest, Known, off_by, shaped
-from conjugate.validation.findings import TOLERANCE, Declined, Finding, Outcome, ValueTest
+from conjugate.validation.findings import Declined, Finding, Outcome, ValueTest
 from conjugate.validation.model_problem import ModelProblem
-from conjugate.validation.problem import Problem
 from conjugate.validation.result import CheckResult
 from conjugate.validation.steps.conditional import Conditional, Conditionals
 from conjugate.validation.steps.extreme_states import paths
 from conjugate.validation.steps.integration import NoIntegral
 from conjugate.validation.steps.proposal import Proposal
+from conjugate.validation.steps.ratio_comparison import Move, RatioTest
 from conjugate.validation.steps.updated import Updated, coverage_notes, ends_first
-from conjugate.validation.user_function import OUT_OF_RANGE, ClaimError, UserFunction, is_function
-from conjugate.values import Array, Rng
+from conjugate.validation.user_function import ClaimError, UserFunction, is_function
+from conjugate.values import Rng
 from mcmc_models.density.points import as_points, count_of, joined, taken
 from mcmc_models.density.unknowns import Unknown
 from mcmc_models.density.walk import scattered
@@ -37,42 +35,10 @@ from mcmc_models.results import EPSILON, Points
 _STATES, _POOL, _DECADES = 6, 500, (1, 2, 5)
 # Far from the bulk, a claim's rounding error may be this many times PyMC's.
 _FAR_MARGIN = 100.0
-# The error of a log ratio that is larger than this is measured relative to its size.
-_LARGE = 30.0
 # The states at which a set of unknowns is first tried as integrated out, since that is slow.
 _FIRST_STATES = 2
-# The search for cancellation ends once it has failed at this many moves.
-_MOST_UNEXPLAINED = 3
 # The most tests of single entries, the most if each is slow, and how many are compared at once.
 _MOST_TESTS, _COSTLY_TESTS, _BATCH = 600, 40, 24
-_WHOSE = "The claimed log ratio"
-_BARKER = (
-    "it is Barker's rule, r / (1 + r), which is valid too, but only the Metropolis-Hastings ratio "
-    "is judged, so return log r"
-)
-
-
-@dataclass(frozen=True)
-class _Move:
-    """One proposed move, with the terms of its true log ratio."""
-
-    state: Points
-    #: The state if the move is accepted.
-    moved: Points
-    #: The arguments of the ratio besides the state: `proposed`, and `i` for one entry.
-    extras: dict[str, Any]
-    #: log p(x') - log p(x).
-    target: float
-    #: log q(x | x') - log q(x' | x).
-    proposal: float
-    #: The change in the log Jacobian of PyMC's transform. It is used only to explain an error.
-    jacobian: float
-    #: A bound on the rounding error of the true log ratio.
-    error: float
-
-    @property
-    def ends(self) -> Points:
-        return joined(as_points(self.state), as_points(self.moved))
 
 
 class MetropolisStep:
@@ -101,6 +67,7 @@ class MetropolisStep:
         chosen = taken(typical, slice(-(1 if brief else _STATES), None))
         wide = taken(scattered(problem.density, typical, 3.0, rng), slice(count_of(chosen)))
         self.states = joined(chosen, wide)
+        self.test = RatioTest(problem, self.ratio, updated.names, self._cancellation, rng)
         self.restart(())
         self.reads = self._reads()
 
@@ -127,14 +94,14 @@ class MetropolisStep:
                 }
         return [name for name in names if name in reads or name in self.updated.names]
 
-    def _answers(self, moves: list[_Move], without: str) -> list[float]:
+    def _answers(self, moves: list[Move], without: str) -> list[float]:
         """The claimed log ratio and the proposal's log density at each move, less one unknown."""
         answers = []
         for move in moves:
             own, state = self._conditional(move.state, move.extras), dict(move.state)
             state.pop(without, None)
             with suppress(ClaimError, TypeError, ValueError):
-                answers.append(float(self._claimed(replace(move, state=state), self.problem)))
+                answers.append(float(self.test.claimed(replace(move, state=state), self.problem)))
                 answers.extend(self._stated(own, state, move.extras).logpdf(own.stated(move.ends)))
         return answers
 
@@ -159,7 +126,7 @@ class MetropolisStep:
         few = [taken(self.states, slice(_FIRST_STATES))] if self.integrated else []
         for states in (*few, self.states):
             try:
-                self._found = self.test(self.moves_from(states))
+                self._found = self.test.run(self.moves_from(states))
             except ClaimError as error:
                 self._found = ValueTest.of_no_value(f"The proposal raised {error}.")
             except ImpossibleParameters:
@@ -181,7 +148,7 @@ class MetropolisStep:
         for batch in batched(pairs, _BATCH):
             if self.finding().outcome is not Outcome.PASSES:
                 return
-            moves: list[_Move] = []
+            moves: list[Move] = []
             for place, entry in batch:
                 with suppress(NoIntegral, ValueError):
                     try:
@@ -190,7 +157,7 @@ class MetropolisStep:
                         self.refutation = ValueTest.of_no_value(f"The proposal raised {error}.")
                         return
                     self._entry_tests += 1
-            if (test := self.test(moves)).outcome is Outcome.REFUTES:
+            if (test := self.test.run(moves)).outcome is Outcome.REFUTES:
                 self.refutation = test
 
     def finding(self) -> Finding:
@@ -208,45 +175,25 @@ class MetropolisStep:
         subject = f"Metropolis step for {self.label}"
         return CheckResult.of(subject, "ratio", self.finding()).with_notes(notes)
 
-    def moves_from(self, states: Points) -> list[_Move]:
+    def moves_from(self, states: Points) -> list[Move]:
         return [move for i in range(count_of(states)) for move in self._moves(states, i)]
 
     def judge_far(self) -> None:
         """Test near the bounds and far from the bulk, where only a wrong number refutes."""
         if self.integrated or self.finding().outcome is not Outcome.PASSES:
             return
-        density, base, moves = self.problem.density, taken(self.typical, -1), list[_Move]()
+        density, base, moves = self.problem.density, taken(self.typical, -1), list[Move]()
         ways = paths(density, base, self.reads)
         far = [s for path in ways for decades in _DECADES if path.possible(s := path.at(decades))]
         states = joined(*map(as_points, [base, *far]))
         for i in range(count_of(states)):
             with suppress(ClaimError, ValueError):
                 moves += self._moves(states, i)
-        moves = [replace(m, error=_FAR_MARGIN * m.error) for m in moves if self._has_number(m)]
-        if (test := self.test(moves)).outcome is Outcome.REFUTES:
+        moves = [replace(m, error=_FAR_MARGIN * m.error) for m in moves if self.test.has_number(m)]
+        if (test := self.test.run(moves)).outcome is Outcome.REFUTES:
             self.refutation = test
 
-    def _claimed(self, move: _Move, on: ModelProblem) -> Array:
-        """The claimed log ratio. For a move out of the support, NaN or an error counts as -inf."""
-        impossible = move.target == -np.inf
-        try:
-            returned = on.given(move.state, **move.extras).call(self.ratio)
-        except ClaimError:
-            if not impossible:
-                raise
-            return np.array(-np.inf)
-        value = shaped(self.ratio.role, returned, ())
-        return np.array(-np.inf) if impossible and np.isnan(value) else value
-
-    def _has_number(self, move: _Move) -> bool:
-        """Whether the claimed log ratio is finite, and was computed without under- or overflow."""
-        with suppress(ClaimError):
-            given = self.problem.given(move.state, **move.extras)
-            lost = given.float_faults(self.ratio) & OUT_OF_RANGE
-            return bool(np.isfinite(self._claimed(move, self.problem))) and not lost
-        return False
-
-    def _moves(self, states: Points, place: int, entry: int | None = None) -> Iterator[_Move]:
+    def _moves(self, states: Points, place: int, entry: int | None = None) -> Iterator[Move]:
         """Yield moves from one state: to draws from the proposal, and further, to other states.
 
         For a given `entry` there are only two draws.
@@ -270,7 +217,7 @@ class MetropolisStep:
 
     def _moves_to(
         self, targets: Points, own: Conditional, forward: Proposal, extras: dict[str, Any]
-    ) -> Iterator[_Move]:
+    ) -> Iterator[Move]:
         """Yield the moves to those of the targets that can be proposed."""
         state, here = own.state, as_points(own.current)
         points = joined(here, targets)
@@ -287,13 +234,13 @@ class MetropolisStep:
             error = SAFETY * (errors[0] + errors[i] + 4 * EPSILON * abs(log_q[i]))
             target, jacobian = log_p[i] - log_p[0], volumes[i] - volumes[0]
             arguments = extras | {"proposed": self._proposed(own, taken(points, i))}
-            yield _Move(state, moved, arguments, target, proposal, jacobian, error)
+            yield Move(state, moved, arguments, target, proposal, jacobian, error)
 
     def _proposed(self, own: Conditional, point: Points) -> Any:
         values = {name: np.asarray(point[name])[()] for name in self._unknowns(own)}
         return values if len(values) > 1 else next(iter(values.values()))
 
-    def _cancellation(self, move: _Move, cap: float) -> Cancellation:
+    def _cancellation(self, move: Move, cap: float) -> Cancellation:
         """The search for cancellation near a move, as a function of the states at its two ends."""
         own = self._conditional(move.state, move.extras)
 
@@ -301,7 +248,7 @@ class MetropolisStep:
             proposed = self._proposed(own, taken(own.stated(ends), 1))
             other = replace(move, state=taken(ends, 0), extras=move.extras | {"proposed": proposed})
             with suppress(ClaimError):
-                return float(self._claimed(other, self.problem))
+                return float(self.test.claimed(other, self.problem))
             return np.nan
 
         def truth(ends: Points) -> float:
@@ -316,103 +263,3 @@ class MetropolisStep:
             return np.nan
 
         return Cancellation(self.problem.density, self.typical, claim, truth, self.rng)
-
-    def _without_cancellation(self, moves: list[_Move]) -> list[_Move]:
-        """Leave out the moves at which cancellation explains why the claimed log ratio differs."""
-        claimed = np.full(len(moves), np.nan)
-        for i, move in enumerate(moves):
-            with suppress(ClaimError):
-                claimed[i] = self._claimed(move, self.problem)
-        cap = _cap_of(claimed)
-        truth = np.array([move.target + move.proposal for move in moves])
-        gaps = np.nan_to_num(abs(claimed - truth.clip(max=cap)), nan=np.inf, posinf=np.inf)
-        allowed = np.maximum(TOLERANCE * _scale_of(truth), [move.error for move in moves])
-        odd = np.flatnonzero((gaps > allowed) & np.isfinite(truth))
-        good = next((m for m, gap in zip(moves, gaps, strict=True) if gap < TOLERANCE), None)
-        explained: list[int] = []
-        for tried, i in enumerate(odd[np.argsort(-gaps[odd])]):
-            if tried - len(explained) >= _MOST_UNEXPLAINED:
-                break
-            search, ends = self._cancellation(moves[i], cap), moves[i].ends
-            if (good and search.explains_failure(good.ends, ends)) or (
-                np.isfinite(gaps[i]) and search.jump_at(ends, gaps[i])
-            ):
-                explained.append(i)
-        return [move for i, move in enumerate(moves) if i not in explained]
-
-    def test(self, moves: list[_Move]) -> ValueTest:
-        """Compare the claimed log ratio with the true one, wherever it keeps its digits."""
-        kept = self._without_cancellation(moves) if moves else []
-        found = self._compared(kept)
-        if found.outcome is not Outcome.REFUTES and 2 * len(kept) < len(moves):
-            reason = f"{_WHOSE} loses its digits to cancellation in most moves: work in logs."
-            return ValueTest(outcome=Outcome.UNSTABLE, reason=reason)
-        return found
-
-    def _compared(self, moves: list[_Move]) -> ValueTest:
-        """Compare the claimed log ratio with the true one, and name a common error that fits."""
-        if not moves:
-            reason = "PyMC's log density is not known at any of its proposals."
-            return ValueTest(outcome=Outcome.CANNOT_TELL, reason=reason)
-        target, proposal, jacobian, error = np.transpose(
-            [(m.target, m.proposal, m.jacobian, m.error) for m in moves]
-        )
-        truth = target + proposal
-
-        def evaluate(on: Problem) -> Array:
-            assert isinstance(on, ModelProblem)
-            return np.array([self._claimed(move, on) for move in moves])
-
-        claimed = np.full(len(moves), np.nan)
-        with suppress(ClaimError):
-            claimed = evaluate(self.problem)
-        cap, scale = _cap_of(claimed), _scale_of(truth)
-        common_errors = {
-            "it leaves out the proposal's term, log q(x | x') - log q(x' | x)": target,
-            "the proposal's term has the wrong sign": target - proposal,
-            "it has a Jacobian that the proposal does not call for": truth + jacobian,
-            "it lacks a Jacobian": truth - jacobian,
-            "the ratio is upside down": -truth,
-            _BARKER: -np.logaddexp(0, -truth),
-        }
-
-        def describe(gaps: Array, tolerances: Array, worst: int) -> str:
-            own = np.isfinite(truth)
-            fits = (
-                t
-                for t, x in common_errors.items()
-                if np.allclose(claimed[own], x[own].clip(max=cap), 1e-7, 1e-7)
-            )
-            move = moves[worst]
-            shown = {name: move.state[name] for name in self.updated.names} | move.extras
-            if len(self.updated.names) > 1:
-                shown |= {f"proposed[{n!r}]": x for n, x in move.extras["proposed"].items()}
-                del shown["proposed"]
-            where = in_words(shown)
-            hint = next(fits, "")
-            if truth[worst] == -np.inf:
-                why = "the model rules out" if move.target == -np.inf else "cannot be reversed"
-                return f"not -inf at {where}, a move that {why}"
-            if own.any() and np.ptp(gaps[own]) < 1e-7:
-                hint = "the same at every move, but a ratio has no free constant"
-            said = f"{off_by(gaps[worst])} at {where}"
-            return f"{said}: {hint}" if hint else said
-
-        known = Known(truth.clip(max=cap), error / scale)
-        test = EqualTest(
-            self.problem, evaluate, known, _WHOSE, describe, False, lambda g: abs(g) / scale
-        )
-        found = test.run(self.rng)
-        if found.outcome is Outcome.PASSES:
-            return replace(found, reason=f"{_WHOSE} matches the model's in {len(moves)} moves.")
-        return found
-
-
-def _cap_of(claimed: Array) -> float:
-    """A claim whose largest value is exactly 0 is taken to be min(0, log r)."""
-    return 0.0 if np.fmax.reduce(claimed.astype(float)) == 0 else np.inf
-
-
-def _scale_of(truth: Array) -> Array:
-    """What the error of each log ratio is measured relative to."""
-    return np.maximum(np.nan_to_num(abs(truth), posinf=0) / _LARGE, 1)

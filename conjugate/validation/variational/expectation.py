@@ -23,7 +23,7 @@ from conjugate.validation.variational.members import (
 from conjugate.values import Array, Rng
 from mcmc_models.density.density import Density
 from mcmc_models.density.points import as_points, count_of, repeated, taken
-from mcmc_models.density.sums import Rounded
+from mcmc_models.density.sums import Rounded, unreduced
 from mcmc_models.results import EPSILON, Points
 
 # Orders of quadrature. Where the integrand has a corner, any two may be alike by chance.
@@ -78,7 +78,7 @@ class Expectation:
             term: [f for f in factors if f.stated and whole.graph.involved[term] & f.point.keys()]
             for term in terms
         }
-        widths = {term: self._terms([term], as_points(state)).shape[1] for term in terms}
+        self.widths = widths = {t: self._terms([t], as_points(state)).shape[1] for t in terms}
         rules: dict[tuple[Factor, str], list[Rule]] = {}
         #: Whether no factor needed quadrature.
         self.exact = True
@@ -148,7 +148,7 @@ class Expectation:
             if self.name in averaged:
                 averaged[self.name][:, self.entry] = held[self.name][:, self.entry]
             both, shape = held | averaged, (count_of(own), *weights.shape)
-            values, errors = (x.reshape(shape) for x in density(both, _as_they_are, False))
+            values, errors = (x.reshape(shape) for x in density(both, unreduced, False))
             impossible = (values == -np.inf) & (errors == 0)
             if rounding:
                 # Rounding is costly to measure, so one row stands for all. If a row seems to be
@@ -157,7 +157,7 @@ class Expectation:
                     impossible.any(axis=2) + 0.1 * np.tanh(abs(weights).sum(1)), axis=1
                 )
                 probed = taken(both, np.arange(len(rows)) * len(weights) + rows)
-                errors = np.maximum(errors, density(probed, _as_they_are)[1][:, None])
+                errors = np.maximum(errors, density(probed, unreduced)[1][:, None])
                 impossible &= errors == 0
             value, error = (weights * values).sum(axis=1), (abs(weights) * errors).sum(axis=1)
             error = np.where(np.isfinite(value), 2 * error + EPSILON * abs(value), np.inf)
@@ -167,7 +167,7 @@ class Expectation:
 
     def _terms(self, names: Sequence[str], points: Points) -> Array:
         """The terms of some variables, as (points, terms)."""
-        return np.hstack([self.densities[name](points, _as_they_are, False)[0] for name in names])
+        return np.hstack([self.densities[name](points, unreduced, False)[0] for name in names])
 
     def _rules(
         self, names: list[str], factor: Factor, state: Points, rng: Rng, quadrature: bool
@@ -208,7 +208,7 @@ class Expectation:
             ]
             return float(np.ptp([x.sum() for x in terms]) / (1 + abs(terms[0]).sum()))
 
-        width, rules = self._terms(names, as_points(state)).size, [rule(0, False), rule(0, True)]
+        width, rules = sum(self.widths[name] for name in names), [rule(0, False), rule(0, True)]
         if (gap := gap_of(rules)) <= _AGREED:
             return rules, True
         if not quadrature:
@@ -228,10 +228,6 @@ class Expectation:
         ):
             rules = [rule(_FINER * order, order > min(_ORDERS)) for order in _ORDERS]
         return rules, False
-
-
-def _as_they_are(values: Array, errors: Array) -> Rounded:
-    return values, errors
 
 
 def _product(first: Rule, second: Rule) -> Rule:

@@ -57,13 +57,6 @@ class Trials:
             updated = self._updated(self.factors[-1], stated)
             factors = factors | {names: updated[names] for names in stated}
 
-    @classmethod
-    def of(cls, problem: Problem, request: Request) -> Trials:
-        if problem.known.get(cls, (None,))[0] is not request:
-            problem.known[cls] = request, cls(problem, request)
-        trials: Trials = problem.known[cls][1]
-        return trials
-
     def far(self, but: Names = ()) -> Iterator[Factors]:
         """Yield the first set of factors at extreme scales, to expose a limit or added constant."""
         base = self.factors[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, product
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from conjugate import distributions as ours
 from conjugate.families import Family
 from conjugate.validation.distributions import ImpossibleParameters
-from conjugate.validation.findings import Declined
+from conjugate.validation.findings import Declined, Finding
 from conjugate.validation.model_problem import ModelProblem
 from conjugate.validation.problem import Problem
 from conjugate.validation.request import Request
@@ -81,7 +82,11 @@ class Updates:
             return found if all(np.isfinite(x).all() for x in found.point.values()) else None
         return None
 
-    def assumed(self, names: Names) -> str:
+    def with_forms[T: Finding](self, names: Names, test: T) -> T:
+        """A function's refutation, with the guessed forms of the factors that it was given."""
+        return replace(test, reason=f"{test.reason} {self._assumed(names)}".strip())
+
+    def _assumed(self, names: Names) -> str:
         """A sentence on the factors of guessed form that a function reads, or ""."""
         advice = "To choose the form of a factor, give its update or an example in factors=."
         return f"{self._passed(keys)} {advice}" if (keys := self._unsettled(names)) else ""
@@ -103,7 +108,7 @@ class Updates:
         except ClaimError as error:
             read = [key for key in factors if any(map(function.takes, key))]
             misread = read and isinstance(error.__cause__, AttributeError | TypeError)
-            if (assumed := self.assumed(names)) or misread:
+            if (assumed := self._assumed(names)) or misread:
                 see = "See cj.distributions for what a factor offers"
                 said = assumed.rstrip(".") or f"{self._passed(read)} {see}"
                 raise Declined(f"{function.role} raised {error}. {said}") from None
